@@ -1,0 +1,80 @@
+// Package dialect describes each warehouse's SQL as data: quoting, functions and incremental strategies.
+package dialect
+
+import (
+	"slices"
+	"strings"
+)
+
+// Fold says what a warehouse does to the case of a name.
+type Fold uint8
+
+// The ways of folding names.
+const (
+	// FoldNone keeps a name as written, and compares column names without regard to case.
+	FoldNone Fold = iota
+	// FoldUpper stores an unquoted name in upper case.
+	FoldUpper
+	// FoldLower stores an unquoted name in lower case.
+	FoldLower
+)
+
+// Dialect is one warehouse's SQL. The templates name their arguments in braces; the methods fill them in.
+type Dialect struct {
+	Name  string // dbt's adapter type
+	Title string
+
+	Syntax Syntax
+
+	Fold       Fold
+	IdentQuote string
+	// EscapesWithBackslash is true where a backslash in a string literal starts an escape.
+	EscapesWithBackslash bool
+
+	// Strategies lists the dbt incremental strategies that are safe to propose.
+	Strategies []string
+	// MergeSince is the first dbt version, as major and minor, whose adapter can merge.
+	MergeSince [2]int
+	// QuotesKeys is true when the adapter quotes unique_key itself; the others paste it into SQL.
+	QuotesKeys bool
+	// Partitioned is true when only a declared partition column lets a query or a write skip rows.
+	Partitioned bool
+	// DynamicTables is true when the warehouse can keep a query's result fresh by itself.
+	DynamicTables bool
+	// NestedRecursion is true when WITH RECURSIVE may appear in a subquery.
+	NestedRecursion bool
+	// OwnOffsets is true when a zoned timestamp is truncated in its own offset, not the connection's zone.
+	OwnOffsets bool
+	// StrictTimeTypes is true when dates, datetimes and timestamps cannot be compared with each other.
+	StrictTimeTypes bool
+
+	now        string
+	minusDays  string // {x} {n}
+	truncate   string // {x} {unit}; gives a date
+	epoch      string // {x}; gives whole seconds
+	hashColumn string // {x}; one column's part of hash
+	hashJoin   string
+	hash       string // {x}; gives an integer in [0, 2^HashBits)
+	wideSum    string // {x}; a sum of hashes that cannot overflow
+	tuple      string // {x}; a select list that a row value can be compared with
+	text       string // the type of unbounded text
+	approx     string // {x}; empty where there is no approximate distinct count
+}
+
+// All lists the dialects.
+func All() []*Dialect {
+	return []*Dialect{Snowflake, BigQuery, Redshift, Postgres, DuckDB, Databricks}
+}
+
+// For returns the dialect of a dbt adapter type. For any other adapter it returns Generic and false.
+func For(adapter string) (*Dialect, bool) {
+	for _, d := range All() {
+		if strings.EqualFold(d.Name, adapter) {
+			return d, true
+		}
+	}
+	return Generic, false
+}
+
+// Supports reports whether the adapter has the named incremental strategy.
+func (d *Dialect) Supports(strategy string) bool { return slices.Contains(d.Strategies, strategy) }

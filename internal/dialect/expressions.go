@@ -1,0 +1,71 @@
+package dialect
+
+import (
+	"strconv"
+	"strings"
+)
+
+// HashBits is the width of the integers that Hash gives.
+const HashBits = 60
+
+// fill puts x into a template last, so that braces in x stay as they are.
+func fill(template, x string) string { return strings.ReplaceAll(template, "{x}", x) }
+
+// Now is the current time.
+func (d *Dialect) Now() string { return d.now }
+
+// NotFuture is a condition that holds when the time x is not ahead of the clock.
+func (d *Dialect) NotFuture(x string) string {
+	if d.StrictTimeTypes {
+		x = "cast(" + x + " as timestamp)"
+	}
+	return x + " <= " + d.now
+}
+
+// MinusDays is the time x moved n days back. On BigQuery it is a date.
+func (d *Dialect) MinusDays(x string, n int) string {
+	if n == 0 {
+		return x
+	}
+	return fill(strings.ReplaceAll(d.minusDays, "{n}", strconv.Itoa(n)), x)
+}
+
+// Truncate is the first date of the day, week, month, quarter or year that holds the time x.
+func (d *Dialect) Truncate(x, unit string) string {
+	if unit == "day" {
+		return "cast(" + x + " as date)"
+	}
+	return fill(strings.ReplaceAll(d.truncate, "{unit}", unit), x)
+}
+
+// Epoch is the date or timestamp x as whole seconds since 1970, reading its wall-clock time as UTC.
+func (d *Dialect) Epoch(x string) string { return fill(d.epoch, x) }
+
+// Hash is a non-negative integer of HashBits bits that depends on every value, on their order and on which are NULL.
+// It is comparable only with hashes of the same types from the same engine.
+func (d *Dialect) Hash(values ...string) string {
+	parts := make([]string, len(values))
+	for i, value := range values {
+		parts[i] = fill(d.hashColumn, value)
+	}
+	return fill(d.hash, strings.Join(parts, d.hashJoin))
+}
+
+// SumHashes adds up a column of hashes without overflow. Unlike an XOR, a sum does not cancel duplicate rows.
+func (d *Dialect) SumHashes(x string) string { return fill(d.wideSum, x) }
+
+// Tuple is the select list of a subquery that a row value of several columns is looked up in.
+func (d *Dialect) Tuple(columns []string) string {
+	if len(columns) == 1 {
+		return columns[0]
+	}
+	return fill(d.tuple, strings.Join(columns, ", "))
+}
+
+// Text is x cast to a string.
+func (d *Dialect) Text(x string) string { return "cast(" + x + " as " + d.text + ")" }
+
+// ApproxDistinct is an estimate of x's distinct values. It is offered only where an exact count costs much more.
+func (d *Dialect) ApproxDistinct(x string) (sql string, ok bool) {
+	return fill(d.approx, x), d.approx != ""
+}

@@ -1,0 +1,126 @@
+package dialect
+
+// hashMask keeps the low HashBits bits of a signed 64-bit hash.
+const hashMask = "1152921504606846975"
+
+// Snowflake's insert_overwrite replaces the whole table, so it is not listed.
+var Snowflake = &Dialect{
+	Name: "snowflake", Title: "Snowflake", Syntax: snowflakeSyntax,
+	Fold: FoldUpper, IdentQuote: `"`, EscapesWithBackslash: true,
+	Strategies:    []string{"merge", "append", "delete+insert", "microbatch"},
+	DynamicTables: true, NestedRecursion: true, OwnOffsets: true,
+
+	now:        "current_timestamp",
+	minusDays:  "dateadd(day, -{n}, {x})",
+	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
+	epoch:      "date_part(epoch_second, cast({x} as timestamp_ntz))",
+	hashColumn: "{x}", hashJoin: ", ",
+	hash:    "bitand(hash({x}), " + hashMask + ")",
+	wideSum: "sum({x})",
+	tuple:   "{x}",
+	text:    "varchar",
+}
+
+// BigQuery's adapter rejects append and delete+insert.
+var BigQuery = &Dialect{
+	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax,
+	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
+	Strategies:  []string{"merge", "insert_overwrite", "microbatch"},
+	Partitioned: true, StrictTimeTypes: true,
+
+	now:        "current_timestamp()",
+	minusDays:  "date_sub(cast({x} as date), interval {n} day)",
+	truncate:   "date_trunc(cast({x} as date), {unit})",
+	epoch:      "unix_seconds(cast({x} as timestamp))",
+	hashColumn: "to_json_string({x})", hashJoin: ", '|', ",
+	hash:    "(farm_fingerprint(concat({x})) & " + hashMask + ")",
+	wideSum: "sum(cast({x} as bignumeric))",
+	tuple:   "({x})",
+	text:    "string",
+}
+
+// Redshift cannot cast every type to text, so each column goes through fnv_hash first.
+var Redshift = &Dialect{
+	Name: "redshift", Title: "Redshift", Syntax: redshiftSyntax,
+	Fold: FoldLower, IdentQuote: `"`, EscapesWithBackslash: true,
+	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
+	MergeSince: [2]int{1, 6},
+
+	now:        "getdate()",
+	minusDays:  "{x} - interval '{n} day'",
+	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
+	epoch:      "cast(floor(extract(epoch from cast({x} as timestamp))) as bigint)",
+	hashColumn: "case when {x} is null then '' else cast(fnv_hash({x}) as varchar) end", hashJoin: " || '|' || ",
+	hash:    "strtol(substring(md5({x}), 1, 15), 16)",
+	wideSum: "sum(cast({x} as decimal(38, 0)))",
+	tuple:   "{x}",
+	text:    "varchar(65535)",
+	approx:  "approximate count(distinct {x})",
+}
+
+// Postgres merges from server version 15.
+var Postgres = &Dialect{
+	Name: "postgres", Title: "Postgres", Syntax: postgresSyntax,
+	Fold: FoldLower, IdentQuote: `"`,
+	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
+	MergeSince: [2]int{1, 6}, NestedRecursion: true,
+
+	now:        "current_timestamp",
+	minusDays:  "{x} - interval '{n} day'",
+	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
+	epoch:      "cast(floor(extract(epoch from cast({x} as timestamp))) as bigint)",
+	hashColumn: "{x}", hashJoin: ", ",
+	hash:    "(hashtextextended(cast(row({x}) as text), 0) & " + hashMask + ")",
+	wideSum: "sum({x})",
+	tuple:   "{x}",
+	text:    "text",
+}
+
+// DuckDB combines the hashes of several arguments weakly, so the result is hashed again.
+var DuckDB = &Dialect{
+	Name: "duckdb", Title: "DuckDB", Syntax: duckDBSyntax,
+	Fold: FoldNone, IdentQuote: `"`,
+	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
+	MergeSince: [2]int{1, 10}, NestedRecursion: true,
+
+	now:        "current_timestamp",
+	minusDays:  "{x} - interval '{n} day'",
+	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
+	epoch:      "cast(floor(epoch(cast({x} as timestamp))) as bigint)",
+	hashColumn: "{x}", hashJoin: ", ",
+	hash:    "cast(hash(hash({x})) >> 4 as bigint)",
+	wideSum: "sum({x})",
+	tuple:   "{x}",
+	text:    "varchar",
+}
+
+// Databricks' xxhash64 skips NULL arguments, so each column's nullness is hashed beside it.
+var Databricks = &Dialect{
+	Name: "databricks", Title: "Databricks", Syntax: databricksSyntax,
+	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
+	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
+	QuotesKeys: true,
+
+	now:        "current_timestamp()",
+	minusDays:  "{x} - interval {n} day",
+	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
+	epoch:      "unix_seconds(cast({x} as timestamp))",
+	hashColumn: "{x}, {x} is null", hashJoin: ", ",
+	hash:    "(xxhash64({x}) & " + hashMask + ")",
+	wideSum: "sum(cast({x} as decimal(38, 0)))",
+	tuple:   "{x}",
+	text:    "string",
+}
+
+// Generic is standard SQL, for reading the models of an adapter that is not supported.
+var Generic = &Dialect{
+	Name: "generic", Title: "this warehouse", Syntax: postgresSyntax,
+	Fold: FoldNone, IdentQuote: `"`,
+	Strategies: []string{"merge", "append", "delete+insert"},
+
+	now:       "current_timestamp",
+	minusDays: "{x} - interval '{n}' day",
+	truncate:  "cast(date_trunc('{unit}', {x}) as date)",
+	tuple:     "{x}",
+	text:      "varchar",
+}

@@ -1,0 +1,48 @@
+// Package telemetry holds what the warehouse knows: query history, which model each statement built, table sizes and a
+// connection to query. Each subpackage connects to one kind of warehouse.
+package telemetry
+
+import "time"
+
+// Statement is one successful entry of query history. A measure that the source lacks is nil or empty, never zero.
+type Statement struct {
+	ID       string
+	ParentID string // the script that it is part of
+	Text     string // may be cut short or redacted
+	Type     string // the warehouse's own word, such as CREATE_TABLE_AS_SELECT
+	Tag      string // a query tag or label, as text
+	Labels   []Label
+
+	// Database and Schema complete a name that Text leaves unqualified.
+	Database, Schema string
+	// Destination is the table written, where the warehouse names it.
+	Destination Relation
+
+	Start, End time.Time
+	// Execution leaves out queueing and compilation where the warehouse tells them apart.
+	Execution time.Duration
+	// Calls is how many executions the entry sums up, for a source that keeps only totals. Execution and the row
+	// counts are then means, and Start and End are zero. It is 0 for a single execution.
+	Calls int64
+
+	RowsInserted, RowsUpdated, RowsDeleted *int64
+
+	Usage Usage
+}
+
+// Label is a key and value attached to a statement.
+type Label struct{ Key, Value string }
+
+// Usage is what a statement consumed.
+type Usage struct {
+	Warehouse     string
+	WarehouseSize string
+	WarehouseType string
+
+	Credits                               *float64 // attributed to this statement by the warehouse
+	BytesScanned, BytesBilled, SlotMillis *int64
+	Reserved                              bool // ran on capacity that is paid for by slots, not bytes
+
+	SpilledLocal, SpilledRemote        *int64 // bytes
+	PartitionsScanned, PartitionsTotal *int64
+}

@@ -1,0 +1,98 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Warehouse is an open connection. It is safe for concurrent use, and every call stops when its context does.
+type Warehouse interface {
+	// History passes each successful statement that may have written one of the query's targets to yield. The notes
+	// tell the user how the answer falls short (a fallback view, a short retention) and how to mend that.
+	// A warehouse that keeps no history returns ErrNoHistory.
+	History(ctx context.Context, query HistoryQuery, yield func(Statement)) (notes []string, err error)
+	// Describe returns the columns and sizes of those relations that exist, each under the Relation that was asked for.
+	Describe(ctx context.Context, relations []Relation) ([]Table, error)
+	// Query runs one SELECT and returns all of its rows.
+	Query(ctx context.Context, sql string) (Result, error)
+	// Exec runs one statement that changes something. It returns ErrReadOnly unless Options.Writable was set.
+	Exec(ctx context.Context, sql string) error
+	// Check tests the connection and each grant that the other methods rely on.
+	Check(ctx context.Context) []Check
+	Close() error
+}
+
+var (
+	// ErrNoHistory means that the warehouse keeps no record of past statements.
+	ErrNoHistory = errors.New("the warehouse keeps no query history")
+	// ErrReadOnly means that Exec was called on a connection opened for reading.
+	ErrReadOnly = errors.New("the connection is read-only")
+)
+
+// Options are the settings that every back end's Open takes beside its own profile.
+type Options struct {
+	// Writable allows Exec.
+	Writable bool
+	// Timeout bounds each statement. Zero means DefaultTimeout.
+	Timeout time.Duration
+	// Dir is the folder that relative paths in the profile start from.
+	Dir string
+	// MaxBytes bounds what all queries together may scan, where the warehouse bills by bytes. Zero means its default.
+	MaxBytes int64
+}
+
+// DefaultTimeout bounds a statement when Options.Timeout is zero.
+const DefaultTimeout = 2 * time.Minute
+
+// QueryTag marks our own statements in the warehouse's history.
+const QueryTag = "incrementalize"
+
+// Relation names a table or view. Each part is spelled as the warehouse stores it, without quotes.
+type Relation struct {
+	Database, Schema, Name string
+}
+
+// Table is what the warehouse's catalog says of a relation. A size that it does not keep is nil.
+type Table struct {
+	Relation Relation
+	Columns  []Column // in table order
+	Rows     *int64
+	Bytes    *int64
+}
+
+// Column is a column's stored name and the warehouse's name for its type, with the scale where it has one.
+type Column struct {
+	Name, Type string
+}
+
+// Result holds the rows of a query.
+type Result struct {
+	Columns []string
+	Rows    [][]Cell
+}
+
+// Cell is one value as text. Numbers keep every digit and have no exponent; booleans are "true" and "false".
+type Cell struct {
+	Text string
+	Null bool
+}
+
+// Check is one line of a diagnosis. Err is nil when it passed; Remedy says what to do otherwise.
+type Check struct {
+	Name   string
+	Err    error
+	Remedy string
+}
+
+// HistoryQuery selects the statements worth reading.
+type HistoryQuery struct {
+	Since   time.Time
+	Targets []Target
+}
+
+// Target is a dbt model whose builds are wanted.
+type Target struct {
+	UniqueID string
+	Relation Relation
+}
