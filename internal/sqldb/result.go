@@ -1,0 +1,78 @@
+// Package sqldb holds what the warehouse back ends share: turning database/sql rows into results, bounding statements
+// in time, telling a query from a write, and keeping secrets out of errors.
+package sqldb
+
+import (
+	"database/sql"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/incrementalize/incrementalize/telemetry"
+)
+
+// Formatter writes a driver's value, which is not nil, as text. typeName is the driver's name for the column's type.
+type Formatter func(value any, typeName string) string
+
+// Collect reads all of rows and closes them.
+func Collect(rows *sql.Rows, format Formatter) (telemetry.Result, error) {
+	defer func() { _ = rows.Close() }() // Err reports whatever went wrong
+	columns, err := rows.ColumnTypes()
+	if err != nil {
+		return telemetry.Result{}, err
+	}
+	var result telemetry.Result
+	values, targets := make([]any, len(columns)), make([]any, len(columns))
+	for i, column := range columns {
+		result.Columns = append(result.Columns, column.Name())
+		targets[i] = &values[i]
+	}
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return telemetry.Result{}, err
+		}
+		row := make([]telemetry.Cell, len(columns))
+		for i, value := range values {
+			if row[i].Null = value == nil; !row[i].Null {
+				row[i].Text = format(value, columns[i].DatabaseTypeName())
+			}
+		}
+		result.Rows = append(result.Rows, row)
+	}
+	if err := rows.Err(); err != nil {
+		return telemetry.Result{}, err
+	}
+	return result, nil
+}
+
+// Format is the Formatter for the standard driver values. Times are written as SQL literals have them, and those with
+// a zone in UTC.
+func Format(value any, typeName string) string {
+	switch v := value.(type) {
+	case string:
+		return v
+	case float32:
+		return strconv.FormatFloat(float64(v), 'f', -1, 32)
+	case float64:
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	case []byte:
+		return hex.EncodeToString(v)
+	case time.Time:
+		return formatTime(v, typeName)
+	}
+	return fmt.Sprint(value)
+}
+
+func formatTime(t time.Time, typeName string) string {
+	const clock = "15:04:05.999999999"
+	switch typeName {
+	case "DATE":
+		return t.Format(time.DateOnly)
+	case "TIME":
+		return t.Format(clock)
+	case "TIMESTAMPTZ", "TIMESTAMP_TZ", "TIMESTAMP_LTZ":
+		return t.UTC().Format(time.DateOnly + " " + clock + "-07:00")
+	}
+	return t.Format(time.DateOnly + " " + clock)
+}
