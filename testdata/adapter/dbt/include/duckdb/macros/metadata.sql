@@ -42,9 +42,9 @@
 {% macro duckdb__get_catalog(information_schema, schemas) %}
   {% set query %}
     select
-      table_catalog as table_database, table_schema, table_name, table_type, table_comment,
-      null as table_owner,
-      column_name, ordinal_position as column_index, data_type as column_type, column_comment
+      table_catalog as table_database, table_schema, table_name, table_type,
+      null as table_owner, TABLE_COMMENT as table_comment,
+      column_name, ordinal_position as column_index, data_type as column_type, COLUMN_COMMENT as column_comment
     from information_schema.tables
     join information_schema.columns using (table_catalog, table_schema, table_name)
     where {{ same_duckdb_name('table_catalog', information_schema.database) }}
