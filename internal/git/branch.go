@@ -1,0 +1,86 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// ErrBranchName reports a name that git does not allow for a branch.
+var ErrBranchName = errors.New("not a valid branch name; choose another with --branch")
+
+// BranchExistsError reports that a branch is in the way of the one to create.
+type BranchExistsError struct {
+	Branch string
+	// Existing differs from Branch when one is a folder of the other, as in "dbt" and "dbt/orders".
+	Existing string
+}
+
+// Error names the branch and the next step.
+func (e *BranchExistsError) Error() string {
+	if e.Existing != e.Branch {
+		return fmt.Sprintf("git cannot create the branch %q beside %q; choose another name with --branch", e.Branch, e.Existing)
+	}
+	return fmt.Sprintf("the branch %q already exists; choose another name with --branch", e.Branch)
+}
+
+// FreeBranch returns name, or the first of name-2, name-3 and so on that no branch of dir's repository is in the way of.
+func FreeBranch(ctx context.Context, dir, name string) (string, error) {
+	r, err := open(ctx, dir)
+	if err != nil {
+		return "", err
+	}
+	branches, err := r.branches(ctx)
+	if err != nil {
+		return "", err
+	}
+	if strings.HasPrefix(name, inTheWay(branches, name)+"/") {
+		// A branch has the name of one of its folders, which no number at the end would change.
+		name = strings.ReplaceAll(name, "/", "-")
+	}
+	free := name
+	for n := 2; inTheWay(branches, free) != ""; n++ {
+		free = fmt.Sprintf("%s-%d", name, n)
+	}
+	return free, nil
+}
+
+func (r repository) branches(ctx context.Context) ([]string, error) {
+	names, err := r.git(ctx, "for-each-ref", "--format=%(refname:strip=2)", "refs/heads")
+	return strings.FieldsFunc(names, func(c rune) bool { return c == '\n' }), err
+}
+
+// inTheWay returns the branch that keeps name from being created, or "".
+func inTheWay(branches []string, name string) string {
+	i := slices.IndexFunc(branches, func(branch string) bool {
+		return strings.HasPrefix(name+"/", branch+"/") || strings.HasPrefix(branch, name+"/")
+	})
+	if i < 0 {
+		return ""
+	}
+	return branches[i]
+}
+
+func (r repository) checkNewBranch(ctx context.Context, name string) error {
+	_, err := r.git(ctx, "check-ref-format", "refs/heads/"+name)
+	if err != nil || name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") {
+		return cmp.Or(ctx.Err(), fmt.Errorf("%q is %w", name, ErrBranchName))
+	}
+	branches, err := r.branches(ctx)
+	if existing := inTheWay(branches, name); existing != "" {
+		return &BranchExistsError{Branch: name, Existing: existing}
+	}
+	return err
+}
+
+func (r repository) createBranch(ctx context.Context, name, commit string) error {
+	// The empty old value makes git refuse a branch that has appeared since it was checked.
+	_, err := r.git(ctx, "update-ref", "-m", "incrementalize: created from HEAD", "refs/heads/"+name, commit, "")
+	if err != nil {
+		return cmp.Or(r.checkNewBranch(ctx, name), err)
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package rewrite
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/jinja"
+)
+
+// configCall is a call of config() or config.set() in a model's file.
+type configCall struct {
+	jinja.Span
+	// entries are its keywords, or the entries of its dictionary.
+	entries      []jinja.Argument
+	isDictionary bool
+	// certain is true when it runs exactly once, whatever the target and the variables.
+	certain bool
+	// deferred is true inside a macro, which may run after the calls below it.
+	deferred bool
+	// opaque is true when it may set keys that entries do not name.
+	opaque bool
+}
+
+func findConfigCalls(source string, tokens []jinja.Token) []configCall {
+	var calls []configCall
+	macroEnd := 0
+	for i, token := range tokens {
+		if token.Keyword == "macro" {
+			macroEnd = max(macroEnd, token.Closer)
+		}
+		if !strings.Contains(token.In(source), "config") {
+			continue
+		}
+		for _, call := range jinja.Calls(source, token) {
+			found := configCall{Span: call.Span, deferred: i < macroEnd}
+			switch call.Name {
+			case "config":
+				found.entries = call.Arguments
+				if found.isDictionary = len(call.Arguments) == 1 && call.Arguments[0].IsDictionary && call.Arguments[0].Name == ""; found.isDictionary {
+					found.entries = call.Arguments[0].Entries
+				}
+				found.certain = token.Depth == 0 && isWholeTag(source, token, call.Span)
+			case "config.set":
+				found.entries = []jinja.Argument{{Name: firstString(source, call)}}
+			default:
+				continue
+			}
+			found.opaque = slices.ContainsFunc(found.entries, func(entry jinja.Argument) bool { return entry.Name == "" })
+			calls = append(calls, found)
+		}
+	}
+	return calls
+}
+
+// firstString is the value of a call's first argument, or "" when that is not a plain string.
+func firstString(source string, call jinja.Call) string {
+	if len(call.Arguments) == 0 {
+		return ""
+	}
+	text, _ := jinja.StringValue(call.Arguments[0].In(source))
+	return text
+}
+
+// isWholeTag reports whether the tag is {{ call }}, {% do call %} or {% set name = call %}.
+func isWholeTag(source string, token jinja.Token, call jinja.Span) bool {
+	if call.End != token.Inner.End {
+		return false
+	}
+	before := strings.TrimSpace(source[token.Inner.Start:call.Start])
+	if token.Keyword == "set" {
+		return strings.Index(before, "=") == len(before)-1
+	}
+	return before == token.Keyword
+}
+
+func (c configCall) editable() bool { return c.certain && !c.opaque && len(c.entries) > 0 }
+
+// entry finds a key. In a dictionary that repeats it, the last one counts.
+func (c configCall) entry(name string) (jinja.Argument, bool) {
+	for _, entry := range slices.Backward(c.entries) {
+		if entry.Name == name {
+			return entry, true
+		}
+	}
+	return jinja.Argument{}, false
+}
+
+func (c configCall) maySet(setting Setting) bool {
+	_, named := c.entry(setting.Name)
+	return named || c.opaque
+}
+
+// add inserts settings after materialized, or else after the last entry, laid out like that entry.
+func (c configCall) add(source string, settings []Setting) edit {
+	at := slices.IndexFunc(c.entries, func(entry jinja.Argument) bool { return entry.Name == "materialized" })
+	if at < 0 {
+		at = len(c.entries) - 1
+	}
+	model := c.entries[at]
+	separator, quote := c.separator(source, at), ""
+	if c.isDictionary {
+		quote = model.Key.In(source)[:1]
+	}
+	// Padding that lines up values would not line up a longer name, so it shrinks to one space.
+	equals := strings.Trim(strings.Join(strings.Fields("x"+source[model.Key.End:model.Value.Start]+"x"), " "), "x")
+	var text strings.Builder
+	for _, setting := range settings {
+		text.WriteString(separator + quote + setting.Name + quote + equals + setting.Value)
+	}
+	return edit{model.End, model.End, text.String()}
+}
+
+// separator is the comma and white space that part the entry at the index from its neighbours.
+func (c configCall) separator(source string, at int) string {
+	var gap string
+	if next := min(at+1, len(c.entries)-1); next > 0 {
+		gap = source[c.entries[next-1].End:c.entries[next].Start]
+	} else {
+		opening := source[c.Start:c.entries[0].Start]
+		gap = ", " + opening[len(strings.TrimRight(opening, " \t\r\n")):]
+	}
+	lineBreak := strings.LastIndexByte(gap, '\n')
+	switch {
+	case lineBreak < 0 && len(c.entries) == 1:
+		return ", "
+	case lineBreak < 0:
+		return gap
+	case strings.Contains(gap[lineBreak:], ","):
+		return gap[lineBreak:]
+	}
+	return "," + gap[lineBreak:]
+}
