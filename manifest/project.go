@@ -1,0 +1,203 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const projectFile = "dbt_project.yml"
+
+// LocateOptions holds dbt's own flags and the surroundings they are read in.
+// An empty flag falls back on its DBT_ENGINE_ variable, then on its DBT_
+// variable, then on dbt's default.
+type LocateOptions struct {
+	ProjectDir  string
+	TargetPath  string
+	ProfilesDir string
+	Profile     string
+	Target      string
+	// Vars is a YAML mapping, as for dbt's --vars.
+	Vars string
+
+	// WorkDir defaults to the process's working directory.
+	WorkDir string
+	// Getenv defaults to [os.LookupEnv]. The home folder is read through it too.
+	Getenv func(string) (string, bool)
+}
+
+// Project is a dbt project on disk.
+type Project struct {
+	// Dir is the absolute path of the folder that holds dbt_project.yml.
+	Dir string
+	// TargetDir is the absolute path of the artifacts' folder, which may not exist.
+	TargetDir string
+	// Name is the name in dbt_project.yml.
+	Name string
+
+	options   LocateOptions
+	settings  map[string]*yaml.Node // dbt_project.yml
+	overrides map[string]*yaml.Node // --vars
+}
+
+// Locate finds a project and its target folder as dbt does, and reads
+// dbt_project.yml. It leaves profiles.yml to [Project.Connection].
+func Locate(options LocateOptions) (*Project, error) {
+	var err error
+	if options.WorkDir, err = filepath.Abs(options.WorkDir); err != nil {
+		return nil, fmt.Errorf("finding the working directory: %w", err)
+	}
+	overrides, err := parseYAML([]byte(options.Vars))
+	if err != nil {
+		return nil, fmt.Errorf("--vars %w; write it like '{name: 1, other: 2}'", err)
+	}
+	p := &Project{options: options, overrides: fields(overrides)}
+	if p.Dir, err = p.findDir(); err != nil {
+		return nil, err
+	}
+	root, err := readYAML(p.file())
+	if err != nil {
+		return nil, err
+	}
+	p.settings = fields(root)
+	if p.Name, err = p.setting("", "name"); err != nil {
+		return nil, err
+	}
+	if p.Name == "" {
+		return nil, fmt.Errorf("%s: has no name; add a line like `name: my_project`", p.file())
+	}
+	target, err := p.setting(p.flag(options.TargetPath, "TARGET_PATH"), "target-path")
+	if err != nil {
+		return nil, err
+	}
+	p.TargetDir = absolute(p.Dir, cmp.Or(target, "target"))
+	return p, nil
+}
+
+func (p *Project) file() string { return filepath.Join(p.Dir, projectFile) }
+
+func (p *Project) findDir() (string, error) {
+	if given := p.flag(p.options.ProjectDir, "PROJECT_DIR"); given != "" {
+		dir := absolute(p.options.WorkDir, given)
+		if !holds(dir, projectFile) {
+			return "", fmt.Errorf("there is no %s in %s; point --project-dir at the folder that has it", projectFile, dir)
+		}
+		return dir, nil
+	}
+	for dir := p.options.WorkDir; ; dir = filepath.Dir(dir) {
+		if holds(dir, projectFile) {
+			return dir, nil
+		}
+		if dir == filepath.Dir(dir) {
+			return "", fmt.Errorf("there is no %s in %s or above it; run inside a dbt project, or pass --project-dir",
+				projectFile, p.options.WorkDir)
+		}
+	}
+}
+
+// holds counts a file that may not be read as present, so that reading it reports why.
+func holds(dir, file string) bool {
+	_, err := os.Stat(filepath.Join(dir, file))
+	return err == nil || errors.Is(err, fs.ErrPermission)
+}
+
+func absolute(base, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(base, path)
+}
+
+func (p *Project) getenv(name string) (string, bool) {
+	if p.options.Getenv == nil {
+		return os.LookupEnv(name)
+	}
+	return p.options.Getenv(name)
+}
+
+// flag returns a flag's value if given, or else that of its environment variables.
+func (p *Project) flag(given, variable string) string {
+	engine, _ := p.getenv("DBT_ENGINE_" + variable)
+	classic, _ := p.getenv("DBT_" + variable)
+	return cmp.Or(given, engine, classic)
+}
+
+func (p *Project) renderer() renderer { return renderer{getenv: p.getenv, vars: p.overrides} }
+
+// setting returns a flag's value if given, or else renders a key of dbt_project.yml.
+func (p *Project) setting(given, key string) (string, error) {
+	if given != "" {
+		return given, nil
+	}
+	text, err := p.renderer().text(p.settings[key])
+	if err != nil {
+		return "", fmt.Errorf("%s: %s: %w", p.file(), key, err)
+	}
+	return text, nil
+}
+
+// Number returns a dbt var as a number, or fallback if it is not set. --vars
+// beats the vars scoped to the project's name, which beat the global ones.
+func (p *Project) Number(name string, fallback float64) (float64, error) {
+	global := fields(p.settings["vars"])
+	node, origin := p.overrides[name], "--vars"
+	if node == nil {
+		node, origin = cmp.Or(fields(global[p.Name])[name], global[name]), p.file()
+	}
+	if isNull(node) {
+		return fallback, nil
+	}
+	text, err := p.renderer().text(node)
+	if err != nil {
+		return 0, fmt.Errorf("%s: var %s: %w", origin, name, err)
+	}
+	number, err := strconv.ParseFloat(strings.ReplaceAll(strings.TrimSpace(text), "_", ""), 64)
+	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+		return 0, fmt.Errorf("%s: var %s is %q, which is not a number; write it like %s",
+			origin, name, text, strconv.FormatFloat(fallback, 'f', -1, 64))
+	}
+	return number, nil
+}
+
+// Path returns the absolute path of a file named relative to the project, with
+// either kind of slash. The file need not exist. A path that leads outside the
+// project, by its spelling on any system or through a symbolic link, is an error.
+func (p *Project) Path(relative string) (string, error) {
+	local := filepath.FromSlash(slashed(relative))
+	hasDrive := len(relative) > 1 && relative[1] == ':'
+	if hasDrive || !filepath.IsLocal(local) {
+		return "", fmt.Errorf("the path %q is not inside the project %s; run `dbt compile` there to rewrite the manifest", relative, p.Dir)
+	}
+	path := filepath.Join(p.Dir, local)
+	root, err := filepath.EvalSymlinks(p.Dir)
+	if err != nil {
+		return "", fmt.Errorf("finding the project's folder: %w", err)
+	}
+	real, err := filepath.EvalSymlinks(nearestExisting(path))
+	if err != nil {
+		return "", fmt.Errorf("the path %q cannot be followed: %w; mend or remove the link", relative, err)
+	}
+	if inside, err := filepath.Rel(root, real); err != nil || !filepath.IsLocal(inside) {
+		return "", fmt.Errorf("the path %q leads outside the project %s through a symbolic link; move the file into the project", relative, p.Dir)
+	}
+	return path, nil
+}
+
+// nearestExisting returns path or its closest ancestor that exists, if only as a broken link.
+func nearestExisting(path string) string {
+	for {
+		_, err := os.Lstat(path)
+		if !errors.Is(err, fs.ErrNotExist) || path == filepath.Dir(path) {
+			return path
+		}
+		path = filepath.Dir(path)
+	}
+}
