@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 
@@ -16,21 +17,30 @@ import (
 type Formatter func(value any, typeName string) string
 
 // Collect reads all of rows and closes them.
-func Collect(rows *sql.Rows, format Formatter) (telemetry.Result, error) {
-	defer func() { _ = rows.Close() }() // Err reports whatever went wrong
+func Collect(rows *sql.Rows, format Formatter) (result telemetry.Result, err error) {
+	err = Batches(rows, format, math.MaxInt, func(all telemetry.Result) error {
+		result = all
+		return nil
+	})
+	return result, err
+}
+
+// Batches passes rows to use, at most size at a time, and closes them. The last batch may be empty.
+func Batches(rows *sql.Rows, format Formatter, size int, use func(telemetry.Result) error) error {
+	defer rows.Close()
 	columns, err := rows.ColumnTypes()
 	if err != nil {
-		return telemetry.Result{}, err
+		return err
 	}
-	var result telemetry.Result
+	var batch telemetry.Result
 	values, targets := make([]any, len(columns)), make([]any, len(columns))
 	for i, column := range columns {
-		result.Columns = append(result.Columns, column.Name())
+		batch.Columns = append(batch.Columns, column.Name())
 		targets[i] = &values[i]
 	}
 	for rows.Next() {
 		if err := rows.Scan(targets...); err != nil {
-			return telemetry.Result{}, err
+			return err
 		}
 		row := make([]telemetry.Cell, len(columns))
 		for i, value := range values {
@@ -38,12 +48,17 @@ func Collect(rows *sql.Rows, format Formatter) (telemetry.Result, error) {
 				row[i].Text = format(value, columns[i].DatabaseTypeName())
 			}
 		}
-		result.Rows = append(result.Rows, row)
+		if batch.Rows = append(batch.Rows, row); len(batch.Rows) == size {
+			if err := use(batch); err != nil {
+				return err
+			}
+			batch.Rows = nil
+		}
 	}
 	if err := rows.Err(); err != nil {
-		return telemetry.Result{}, err
+		return err
 	}
-	return result, nil
+	return use(batch)
 }
 
 // Format is the Formatter for the standard driver values. Times are written as SQL literals have them, and those with
@@ -57,7 +72,10 @@ func Format(value any, typeName string) string {
 	case float64:
 		return strconv.FormatFloat(v, 'f', -1, 64)
 	case []byte:
-		return hex.EncodeToString(v)
+		if typeName == "BLOB" || typeName == "BYTEA" || typeName == "BINARY" {
+			return hex.EncodeToString(v)
+		}
+		return string(v)
 	case time.Time:
 		return formatTime(v, typeName)
 	}

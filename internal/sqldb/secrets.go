@@ -3,12 +3,16 @@ package sqldb
 import (
 	"errors"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 // Secrets lists the texts that no error may show.
 type Secrets []string
+
+// shortWord matches a secret such as "pass", which would be given away by blanking it inside other words.
+var shortWord = regexp.MustCompile(`^\w{1,7}$`)
 
 // Redact returns err with every secret hidden, as written or as a URL would carry it.
 func (s Secrets) Redact(err error) error {
@@ -23,11 +27,14 @@ func (s Secrets) Redact(err error) error {
 	}
 	// The longest goes first, in case one secret is part of another.
 	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
-	pairs := make([]string, 0, 2*len(forms))
+	message := err.Error()
 	for _, form := range forms {
-		pairs = append(pairs, form, "***")
+		if shortWord.MatchString(form) {
+			message = regexp.MustCompile(`\b`+form+`\b`).ReplaceAllString(message, "***")
+		} else {
+			message = strings.ReplaceAll(message, form, "***")
+		}
 	}
-	message := strings.NewReplacer(pairs...).Replace(err.Error())
 	if message == err.Error() {
 		return err
 	}

@@ -23,14 +23,14 @@ type Attachment struct {
 
 // Format prints the file's name, whatever the verb.
 func (c Config) Format(f fmt.State, _ rune) {
-	_, _ = fmt.Fprintf(f, "DuckDB %s", printable(c.Path))
+	fmt.Fprintf(f, "DuckDB %s", printable(c.Path))
 }
 
 // Format prints the attachment's name, whatever the verb.
 func (a Attachment) Format(f fmt.State, _ rune) {
 	if a.Alias != "" {
-		_, _ = fmt.Fprint(f, a.Alias)
+		fmt.Fprint(f, a.Alias)
 		return
 	}
-	_, _ = fmt.Fprint(f, printable(a.Path))
+	fmt.Fprint(f, printable(a.Path))
 }

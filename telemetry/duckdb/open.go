@@ -75,7 +75,7 @@ func locate(path string, options telemetry.Options) (string, error) {
 	case !isFile(path):
 		return "", fmt.Errorf("the DuckDB path %s is not a local file; choose a --target with one, or pass --offline", printable(path))
 	}
-	path, err := resolve(path, options.Dir)
+	path, err := sqldb.Resolve(path, options.Dir)
 	if err != nil {
 		return "", err
 	}
@@ -83,17 +83,6 @@ func locate(path string, options telemetry.Options) (string, error) {
 		return "", fmt.Errorf("the DuckDB file %s does not exist; run `dbt build` first, or check path in profiles.yml", path)
 	}
 	return path, nil
-}
-
-func resolve(path, dir string) (string, error) {
-	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
-		home, err := os.UserHomeDir()
-		return filepath.Join(home, rest), err
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	return filepath.Abs(path)
 }
 
 // dataSource returns the driver's name for the database and the statements that each connection starts with.
@@ -130,7 +119,7 @@ func applySettings(conn driver.ExecerContext, settings map[string]string) error 
 
 func (w *warehouse) attach(ctx context.Context, a Attachment) (err error) {
 	if isFile(a.Path) {
-		if a.Path, err = resolve(a.Path, w.options.Dir); err != nil {
+		if a.Path, err = sqldb.Resolve(a.Path, w.options.Dir); err != nil {
 			return err
 		}
 	}

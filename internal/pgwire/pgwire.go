@@ -1,0 +1,169 @@
+// Package pgwire runs statements on servers that speak the Postgres protocol, Redshift among them. It uses only what
+// both have: unnamed extended queries, read-only transactions and SET.
+package pgwire
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sqldb"
+	"github.com/incrementalize/incrementalize/telemetry"
+)
+
+// Comment starts each of our statements, to tell them apart in the server's history.
+const Comment = "/* " + telemetry.QueryTag + " */"
+
+const (
+	defaultConnectTimeout = 10 // seconds
+	// cancelGrace is how long the server may take to answer a cancellation before the connection is dropped.
+	cancelGrace = 2 * time.Second
+	// serverMargin puts the server's own timeout, which outlives this process, just after ours.
+	serverMargin = 5 * time.Second
+)
+
+// Server says how to connect. An empty field takes libpq's default or environment variable.
+type Server struct {
+	Dialect *dialect.Dialect
+
+	Host, Database, User, Password        string
+	Port                                  int
+	SSLMode, SSLCert, SSLKey, SSLRootCert string
+	ConnectTimeout                        int // seconds
+
+	// Setup holds the statements that each connection starts with.
+	Setup []string
+}
+
+// DB has the Query, Exec and Close of a telemetry.Warehouse.
+type DB struct {
+	db      *sql.DB
+	dialect *dialect.Dialect
+	options telemetry.Options
+	secrets sqldb.Secrets
+}
+
+// Open connects, to find out at once whether it can.
+func Open(ctx context.Context, server Server, options telemetry.Options) (*DB, error) {
+	secrets := sqldb.Secrets{server.Password}
+	config, err := server.connConfig(options.Dir)
+	if err != nil {
+		return nil, secrets.Redact(fmt.Errorf("the %s profile is not valid; correct it in profiles.yml: %w", server.Dialect.Title, err))
+	}
+	timeout := fmt.Sprintf("set statement_timeout = %d", (sqldb.Timeout(options) + serverMargin).Milliseconds())
+	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		for _, statement := range append([]string{timeout}, server.Setup...) {
+			if _, err := conn.Exec(ctx, statement); err != nil {
+				return errors.Join(err, conn.Close(ctx))
+			}
+		}
+		return nil
+	}))
+	if err := db.PingContext(ctx); err != nil {
+		err = fmt.Errorf("cannot connect to %s; %s: %w", server.Dialect.Title, remedy(err), errors.Join(err, db.Close()))
+		return nil, cmp.Or(ctx.Err(), secrets.Redact(err))
+	}
+	return &DB{db: db, dialect: server.Dialect, options: options, secrets: secrets}, nil
+}
+
+func (s Server) connConfig(dir string) (*pgx.ConnConfig, error) {
+	settings := [][2]string{
+		{"host", s.Host}, {"dbname", s.Database}, {"user", s.User}, {"sslmode", s.SSLMode},
+		{"connect_timeout", strconv.Itoa(cmp.Or(s.ConnectTimeout, defaultConnectTimeout))},
+		{"application_name", telemetry.QueryTag}, {"client_encoding", "UTF8"},
+	}
+	if s.Port != 0 {
+		settings = append(settings, [2]string{"port", strconv.Itoa(s.Port)})
+	}
+	for _, file := range [][2]string{{"sslcert", s.SSLCert}, {"sslkey", s.SSLKey}, {"sslrootcert", s.SSLRootCert}} {
+		if path := file[1]; path != "" && path != "system" {
+			var err error
+			if file[1], err = sqldb.Resolve(path, dir); err != nil {
+				return nil, err
+			}
+		}
+		settings = append(settings, file)
+	}
+	var text strings.Builder
+	for _, setting := range settings {
+		if setting[1] != "" {
+			fmt.Fprintf(&text, "%s='%s' ", setting[0], strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(setting[1]))
+		}
+	}
+	config, err := pgx.ParseConfig(text.String())
+	if err != nil {
+		return nil, err
+	}
+	config.Password = cmp.Or(s.Password, config.Password) // kept out of the text, which errors quote
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: cancelGrace}
+	}
+	return config, nil
+}
+
+func remedy(err error) string {
+	switch SQLState(err) {
+	case "":
+		return "check host, port and sslmode in profiles.yml, and that the server is running"
+	case "28P01", "28000":
+		return "check user, password and sslmode in profiles.yml"
+	case "3D000":
+		return "check dbname in profiles.yml"
+	}
+	return "check the profile with `dbt debug`"
+}
+
+// SQLState is the server's code for an error, or empty if the error is not the server's.
+func SQLState(err error) string {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return refusal.Code
+	}
+	return ""
+}
+
+// Query runs one SELECT in a read-only transaction, which is then rolled back.
+func (d *DB) Query(ctx context.Context, query string) (result telemetry.Result, err error) {
+	if err := sqldb.RequireQuery(d.dialect, query); err != nil {
+		return result, err
+	}
+	err = sqldb.Within(ctx, sqldb.Timeout(d.options), func(ctx context.Context) error {
+		tx, err := d.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+		if err != nil {
+			return err
+		}
+		defer func() { _ = tx.Rollback() }()                 // if this fails, the driver drops the connection
+		rows, err := tx.QueryContext(ctx, Comment+" "+query) //nolint:rowserrcheck // Collect checks it
+		if err != nil {
+			return err
+		}
+		result, err = sqldb.Collect(rows, sqldb.Format)
+		return err
+	})
+	return result, d.secrets.Redact(err)
+}
+
+// Exec runs a statement that changes something, if the options allow it.
+func (d *DB) Exec(ctx context.Context, statement string) error {
+	if !d.options.Writable {
+		return telemetry.ErrReadOnly
+	}
+	return d.secrets.Redact(sqldb.Within(ctx, sqldb.Timeout(d.options), func(ctx context.Context) error {
+		_, err := d.db.ExecContext(ctx, Comment+" "+statement)
+		return err
+	}))
+}
+
+// Close closes every connection.
+func (d *DB) Close() error { return d.db.Close() }
