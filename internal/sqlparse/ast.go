@@ -20,7 +20,8 @@ type Query struct {
 	Recursive bool
 	Body      Body
 	OrderBy   []OrderItem
-	Limit     *Span // LIMIT, OFFSET or FETCH; nil for LIMIT ALL and LIMIT NULL
+	Limit     *Span   // LIMIT, OFFSET or FETCH; nil for LIMIT ALL and LIMIT NULL
+	Extra     []*Expr // the expressions in Limit, DISTRIBUTE BY, CLUSTER BY and SORT BY
 }
 
 // CTE is one named query of a WITH clause.
@@ -78,8 +79,9 @@ type Select struct {
 	GroupBy    *GroupBy
 	Having     *Expr
 	Qualify    *Expr
-	Sample     *Span // DuckDB's USING SAMPLE
-	ConnectBy  *Span // START WITH and CONNECT BY
+	Sample     *Span   // DuckDB's USING SAMPLE
+	ConnectBy  *Span   // START WITH and CONNECT BY
+	Extra      []*Expr // the expressions in Top and ConnectBy
 }
 
 // SelectItem is an expression with an optional alias, or a star.
@@ -96,7 +98,8 @@ type Star struct {
 	Exclude   []Ident      // EXCLUDE or EXCEPT
 	Replace   []SelectItem // REPLACE (expr AS name)
 	Rename    []Rename
-	Pattern   bool // ILIKE or COLUMNS(...): which columns it keeps cannot be read from the text
+	Pattern   bool  // ILIKE or COLUMNS(...): which columns it keeps cannot be read from the text
+	Expr      *Expr // with Pattern, what is expanded: the COLUMNS(...) call, or the f(x) of f(x).*
 }
 
 // Rename is one entry of a star's RENAME list.
@@ -135,9 +138,11 @@ type Source struct {
 	Function *Expr    // UNNEST, FLATTEN, EXPLODE, GENERATOR and the like; TABLE(...) is unwrapped
 	Nested   []Source // a bracketed join
 
-	Alias   Ident
-	Columns []Ident // alias(a, b), LATERAL VIEW's AS a, b, and WITH OFFSET's name
-	Lateral bool
+	Alias      Ident
+	Columns    []Ident // alias(a, b), LATERAL VIEW's AS a, b, and WITH OFFSET's name
+	Lateral    bool
+	Outer      bool // LATERAL VIEW OUTER, which keeps a row that has nothing to explode
+	Ordinality bool // WITH ORDINALITY, WITH OFFSET or Redshift's AT adds a position column
 
 	Join    JoinKind
 	Natural bool
@@ -147,6 +152,7 @@ type Source struct {
 	Sample     *Span
 	TimeTravel *Span // AT, BEFORE, CHANGES, FOR SYSTEM_TIME AS OF, VERSION AS OF
 	Reshapes   []Reshape
+	Extra      []*Expr // the expressions in TimeTravel
 }
 
 // ReshapeKind names a clause that rebuilds a source's rows.
@@ -165,6 +171,7 @@ type Reshape struct {
 	Kind    ReshapeKind
 	Exprs   []*Expr // what it consumes: a pivot's aggregates and FOR columns, an unpivot's IN columns
 	Columns []Ident // what an unpivot adds: its value and name columns
+	Extra   []*Expr // a pivot's IN values or subquery, its default and its GROUP BY
 }
 
 // OrderItem is one sort key.
@@ -209,17 +216,18 @@ const (
 // Expr is a scalar expression.
 type Expr struct {
 	Span
-	Kind      ExprKind
-	Bracketed bool
-	Distinct  bool // count(distinct x)
-	Op        string
-	Text      string
-	Path      []Ident
-	Args      []*Expr
-	Filter    *Expr       // FILTER (WHERE ...)
-	OrderBy   []OrderItem // inside an aggregate's brackets, or WITHIN GROUP
-	Over      *Window     // named windows are already resolved
-	Query     *Query
+	Kind        ExprKind
+	Bracketed   bool
+	Distinct    bool // count(distinct x)
+	IgnoreNulls bool
+	Op          string
+	Text        string
+	Path        []Ident
+	Args        []*Expr
+	Filter      *Expr       // FILTER (WHERE ...)
+	OrderBy     []OrderItem // inside an aggregate's brackets, or WITHIN GROUP
+	Over        *Window     // named windows are already resolved
+	Query       *Query
 }
 
 // Window is an OVER clause.
@@ -232,6 +240,8 @@ type Window struct {
 // Frame is a window's ROWS, GROUPS or RANGE clause. With one bound written, End is the current row.
 type Frame struct {
 	Range      bool
+	Groups     bool // the offsets count groups of tied rows
+	Excludes   bool // EXCLUDE takes the current row or its ties out
 	Start, End Bound
 }
 
