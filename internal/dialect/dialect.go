@@ -45,12 +45,17 @@ type Dialect struct {
 	NestedRecursion bool
 	// OwnOffsets is true when a zoned timestamp is truncated in its own offset, not the connection's zone.
 	OwnOffsets bool
+	// NamesCasts is true when an unaliased cast of a column takes the column's name.
+	NamesCasts bool
+	// GroupsByAlias is true when GROUP BY prefers a select alias to a column of the same name.
+	GroupsByAlias bool
 	// StrictTimeTypes is true when dates, datetimes and timestamps cannot be compared with each other.
 	StrictTimeTypes bool
 
 	now        string
 	minusDays  string // {x} {n}
 	truncate   string // {x} {unit}; gives a date
+	exactTime  string // {x}; text that keeps every digit of a time
 	epoch      string // {x}; gives whole seconds
 	hashColumn string // {x}; one column's part of hash
 	hashJoin   string

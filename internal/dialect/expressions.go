@@ -38,6 +38,14 @@ func (d *Dialect) Truncate(x, unit string) string {
 	return fill(strings.ReplaceAll(d.truncate, "{unit}", unit), x)
 }
 
+// ExactTime is the time x as text, since a driver may round a timestamp to microseconds.
+func (d *Dialect) ExactTime(x string) string {
+	if d.exactTime == "" {
+		return d.Text(x)
+	}
+	return fill(d.exactTime, x)
+}
+
 // Epoch is the date or timestamp x as whole seconds since 1970, reading its wall-clock time as UTC.
 func (d *Dialect) Epoch(x string) string { return fill(d.epoch, x) }
 

@@ -13,6 +13,7 @@ var Snowflake = &Dialect{
 	now:        "current_timestamp",
 	minusDays:  "dateadd(day, -{n}, {x})",
 	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
+	exactTime:  "to_char({x}, 'YYYY-MM-DD HH24:MI:SS.FF9 TZHTZM')",
 	epoch:      "date_part(epoch_second, cast({x} as timestamp_ntz))",
 	hashColumn: "{x}", hashJoin: ", ",
 	hash:    "bitand(hash({x}), " + hashMask + ")",
@@ -26,7 +27,7 @@ var BigQuery = &Dialect{
 	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax,
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
 	Strategies:  []string{"merge", "insert_overwrite", "microbatch"},
-	Partitioned: true, StrictTimeTypes: true,
+	Partitioned: true, StrictTimeTypes: true, GroupsByAlias: true,
 
 	now:        "current_timestamp()",
 	minusDays:  "date_sub(cast({x} as date), interval {n} day)",
@@ -44,7 +45,7 @@ var Redshift = &Dialect{
 	Name: "redshift", Title: "Redshift", Syntax: redshiftSyntax,
 	Fold: FoldLower, IdentQuote: `"`, EscapesWithBackslash: true,
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
-	MergeSince: [2]int{1, 6},
+	MergeSince: [2]int{1, 6}, NamesCasts: true,
 
 	now:        "getdate()",
 	minusDays:  "{x} - interval '{n} day'",
@@ -63,7 +64,7 @@ var Postgres = &Dialect{
 	Name: "postgres", Title: "Postgres", Syntax: postgresSyntax,
 	Fold: FoldLower, IdentQuote: `"`,
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
-	MergeSince: [2]int{1, 6}, NestedRecursion: true,
+	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true,
 
 	now:        "current_timestamp",
 	minusDays:  "{x} - interval '{n} day'",
