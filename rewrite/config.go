@@ -95,7 +95,8 @@ func replaceSettings(source string, calls []configCall, settings []Setting) (edi
 
 func lastValue(calls []configCall, setting Setting) (jinja.Span, bool) {
 	for _, call := range slices.Backward(calls) {
-		if entry, ok := call.entry(setting.Name); ok && call.certain {
+		// A keyword cannot be repeated, but a dictionary's computed key may repeat a written one.
+		if entry, ok := call.entry(setting.Name); ok && call.certain && (!call.opaque || !call.isDictionary) {
 			return entry.Value, true
 		}
 		if call.maySet(setting) {

@@ -36,8 +36,8 @@ func findConfigCalls(source string, tokens []jinja.Token) []configCall {
 			switch call.Name {
 			case "config":
 				found.entries = call.Arguments
-				if found.isDictionary = len(call.Arguments) == 1 && call.Arguments[0].IsDictionary && call.Arguments[0].Name == ""; found.isDictionary {
-					found.entries = call.Arguments[0].Entries
+				if len(call.Arguments) == 1 && call.Arguments[0].IsDictionary && call.Arguments[0].Name == "" {
+					found.entries, found.isDictionary = call.Arguments[0].Entries, true
 				}
 				found.certain = token.Depth == 0 && isWholeTag(source, token, call.Span)
 			case "config.set":
@@ -70,7 +70,7 @@ func isWholeTag(source string, token jinja.Token, call jinja.Span) bool {
 	if token.Keyword == "set" {
 		return strings.Index(before, "=") == len(before)-1
 	}
-	return before == token.Keyword
+	return before == "" || before == "do"
 }
 
 func (c configCall) editable() bool { return c.certain && !c.opaque && len(c.entries) > 0 }
@@ -101,13 +101,19 @@ func (c configCall) add(source string, settings []Setting) edit {
 	if c.isDictionary {
 		quote = model.Key.In(source)[:1]
 	}
-	// Padding that lines up values would not line up a longer name, so it shrinks to one space.
-	equals := strings.Trim(strings.Join(strings.Fields("x"+source[model.Key.End:model.Value.Start]+"x"), " "), "x")
+	equals := unpadded(source[model.Key.End:model.Value.Start])
 	var text strings.Builder
 	for _, setting := range settings {
 		text.WriteString(separator + quote + setting.Name + quote + equals + setting.Value)
 	}
 	return edit{model.End, model.End, text.String()}
+}
+
+// unpadded leaves at most one space on each side of a sign: padding that lines up one name would not line up another.
+func unpadded(padded string) string {
+	sign := strings.TrimSpace(padded)
+	before, after, _ := strings.Cut(padded, sign)
+	return strings.Repeat(" ", min(len(before), 1)) + sign + strings.Repeat(" ", min(len(after), 1))
 }
 
 // separator is the comma and white space that part the entry at the index from its neighbours.
