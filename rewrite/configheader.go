@@ -93,7 +93,7 @@ func (h *headerReader) readText(token jinja.Token) int {
 		case strings.HasPrefix(rest, "/*"):
 			h.commentEnd = "*/"
 			i++
-		case !strings.Contains(" \t\r\n", rest[:1]):
+		case strings.IndexByte(" \t\r\n", rest[0]) < 0:
 			return i
 		}
 		if rest[0] == '\n' && h.commentEnd == "" && token.Depth == 0 {
