@@ -136,12 +136,17 @@ func checkSyntax(text string) error {
 		return nil
 	}
 	// The slower standard parser says what is wrong, and where.
-	err := json.Unmarshal(zeroNonFinite(text), &struct{}{})
+	data := zeroNonFinite(strings.TrimRight(text, " \t\r\n"))
+	if json.Valid(data) {
+		return nil
+	}
+	// If nothing is wrong before a byte added at the end, the rest is missing.
+	err := json.Unmarshal(append(data, 0), &struct{}{})
 	syntaxErr, ok := errors.AsType[*json.SyntaxError](err)
 	switch {
 	case !ok:
 		return err
-	case syntaxErr.Offset >= int64(len(strings.TrimSpace(text))):
+	case syntaxErr.Offset > int64(len(data)):
 		return errors.New("is cut short, as if dbt was stopped while writing it")
 	}
 	line := 1 + strings.Count(text[:syntaxErr.Offset], "\n")
