@@ -14,6 +14,7 @@ const (
 
 func (n *Node) decodeColumns(columns value) {
 	var primaryKey []string
+	found := make([]Column, 0, 128) // on the stack, so that growing leaves no garbage
 	for name, body := range columns.members() {
 		column, constraints := decodeColumn(name, body)
 		for constraint := range constraints.items() {
@@ -27,8 +28,9 @@ func (n *Node) decodeColumns(columns value) {
 				n.Keys = append(n.Keys, Key{Columns: []string{column.Name}, Origin: uniqueConstraint})
 			}
 		}
-		n.Columns = append(n.Columns, column)
+		found = append(found, column)
 	}
+	n.Columns = append(n.Columns, found...)
 	// A table has one primary key, so columns that each claim it are only unique together.
 	if primaryKey != nil {
 		n.Keys = append(n.Keys, Key{Columns: primaryKey, Origin: primaryKeyConstraint})

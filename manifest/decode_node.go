@@ -7,7 +7,7 @@ import (
 )
 
 // decodeNode reads a model, seed, snapshot or source in one pass. It returns
-// nil for one that is disabled.
+// nil for one that is disabled. The code stays JSON text until unescapeCode.
 func decodeNode(e entry) *Node {
 	if !e.body.isObject() {
 		return nil
@@ -35,11 +35,17 @@ func decodeNode(e entry) *Node {
 	if n.Kind == Model || n.Kind == Snapshot {
 		n.Language = cmp.Or(n.Language, "sql")
 	}
+	n.Alias = cmp.Or(n.Alias, n.Name)
+	return n
+}
+
+// unescapeCode finishes a node once its file has been validated. SQL is much of
+// a manifest, and unescaping it in place keeps a second copy out of memory.
+func (n *Node) unescapeCode() {
+	n.RawCode, n.CompiledCode = value(n.RawCode).consume(), value(n.CompiledCode).consume()
 	if n.RawCode == "--placeholder--" { // Fusion previews
 		n.RawCode = ""
 	}
-	n.Alias = cmp.Or(n.Alias, n.Name)
-	return n
 }
 
 func (n *Node) decodeField(key string, v value) {
@@ -70,9 +76,9 @@ func (n *Node) decodeField(key string, v value) {
 	case "language":
 		n.Language = v.text()
 	case "raw_code", "raw_sql":
-		n.RawCode = v.text()
+		n.RawCode = string(v)
 	case "compiled_code", "compiled_sql":
-		n.CompiledCode = v.text()
+		n.CompiledCode = string(v)
 	case "database":
 		n.Database = v.text()
 	case "schema":

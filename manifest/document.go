@@ -80,7 +80,7 @@ func decodeFile[T any](path string, f format, decode func(*document) *T) (*T, er
 	if err != nil {
 		return nil, err
 	}
-	// Nothing writes to data again, so every string decoded can share it.
+	// Every string decoded shares data. Only value.consume writes to it again.
 	doc, err := outline(unsafe.String(unsafe.SliceData(data), len(data)))
 	if err != nil {
 		return nil, err

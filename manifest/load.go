@@ -27,6 +27,9 @@ func Load(project *Project) (*Artifacts, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, node := range m.Nodes {
+		node.unescapeCode()
+	}
 	artifacts := &Artifacts{Manifest: m}
 	if err := artifacts.loadResults(project.TargetDir); err != nil {
 		return nil, err

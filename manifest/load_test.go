@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+	"unsafe"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
@@ -82,6 +84,24 @@ func TestEncodings(t *testing.T) {
 			must(t, err)
 			equal(t, []string{project.Name, artifacts.Manifest.Nodes[0].Name}, []string{"café", "thé"})
 		})
+	}
+}
+
+func FuzzConsume(f *testing.F) {
+	f.Add("plain")
+	f.Add("a\n\"b\"\\ <é>\t\x01\\")
+	f.Fuzz(func(t *testing.T, text string) {
+		encoded, err := json.Marshal(text)
+		must(t, err)
+		var want string
+		must(t, json.Unmarshal(encoded, &want))
+		equal(t, value(unsafe.String(&encoded[0], len(encoded))).consume(), want)
+	})
+}
+
+func TestTimestamps(t *testing.T) {
+	for _, text := range []value{`"2026-03-01T08:00:00Z"`, `"2026-03-01 09:00:00.0+0100"`, `"2026-03-01T08:00:00"`} {
+		equal(t, text.time(), time.Date(2026, 3, 1, 8, 0, 0, 0, time.UTC))
 	}
 }
 

@@ -181,11 +181,11 @@ func (p *Project) Path(relative string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("finding the project's folder: %w", err)
 	}
-	real, err := filepath.EvalSymlinks(nearestExisting(path))
+	resolved, err := filepath.EvalSymlinks(nearestExisting(path))
 	if err != nil {
 		return "", fmt.Errorf("the path %q cannot be followed: %w; mend or remove the link", relative, err)
 	}
-	if inside, err := filepath.Rel(root, real); err != nil || !filepath.IsLocal(inside) {
+	if inside, err := filepath.Rel(root, resolved); err != nil || !filepath.IsLocal(inside) {
 		return "", fmt.Errorf("the path %q leads outside the project %s through a symbolic link; move the file into the project", relative, p.Dir)
 	}
 	return path, nil

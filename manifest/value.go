@@ -1,11 +1,13 @@
 package manifest
 
 import (
+	"bytes"
 	"iter"
 	"math"
 	"strconv"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
@@ -65,33 +67,36 @@ func (v value) text() string {
 	case v[0] != '"' || len(v) < 2:
 		return string(v)
 	}
-	if text, ok := unescapeASCII(string(v[1 : len(v)-1])); ok {
-		return text
+	if inner := string(v[1 : len(v)-1]); strings.IndexByte(inner, '\\') < 0 {
+		return inner
 	}
 	return gjson.Parse(string(v)).Str
 }
 
 var escaped = [256]byte{'n': '\n', 'r': '\r', 't': '\t', '"': '"', '\\': '\\'}
 
-// unescapeASCII handles the escapes usual in SQL with one allocation where
-// gjson makes two. SQL is much of a manifest, so this sets the peak memory.
-func unescapeASCII(rest string) (text string, ok bool) {
-	i := strings.IndexByte(rest, '\\')
-	if i < 0 {
-		return rest, true
+// consume is text, but writes the result over v's own bytes, which it never
+// outgrows. So v must be valid JSON in a file's buffer that nothing else reads.
+func (v value) consume() string {
+	if v == "" || v[0] != '"' {
+		return ""
 	}
-	var b strings.Builder
-	b.Grow(len(rest))
-	for ; i >= 0; i = strings.IndexByte(rest, '\\') {
-		if i+1 == len(rest) || escaped[rest[i+1]] == 0 {
-			return "", false
+	buffer := unsafe.Slice(unsafe.StringData(string(v)), len(v))
+	text, rest := buffer[:0], buffer[1:len(buffer)-1]
+	for {
+		i := bytes.IndexByte(rest, '\\')
+		if i < 0 {
+			text = append(text, rest...)
+			break
 		}
-		b.WriteString(rest[:i])
-		b.WriteByte(escaped[rest[i+1]])
-		rest = rest[i+2:]
+		c := escaped[rest[i+1]]
+		if c == 0 { // the rarer escapes are left to gjson
+			text = append(text, gjson.Parse(`"`+string(rest)+`"`).Str...)
+			break
+		}
+		text, rest = append(append(text, rest[:i]...), c), rest[i+2:]
 	}
-	b.WriteString(rest)
-	return b.String(), true
+	return unsafe.String(unsafe.SliceData(text), len(text))
 }
 
 // list returns the non-empty texts of a list or of a single item.
@@ -141,8 +146,9 @@ func (v value) count() *int64 {
 
 // time returns a timestamp in UTC, which is also what one without a zone means.
 func (v value) time() time.Time {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
-		if t, err := time.Parse(layout, v.text()); err == nil {
+	text := strings.Replace(v.text(), " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05"} {
+		if t, err := time.Parse(layout, text); err == nil {
 			return t.UTC()
 		}
 	}
