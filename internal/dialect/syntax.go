@@ -54,6 +54,13 @@ type Syntax struct {
 	SemiJoins       bool // SEMI, ANTI and POSITIONAL before JOIN are not aliases
 	AsOfJoins       bool // nor is ASOF
 	SuperPaths      bool // FROM t.items AS item AT position, and FROM UNPIVOT t.object
+	ArraySources    bool // FROM t.items[0].parts, with no UNNEST
+	TypedValues     bool // ARRAY<INT64>[1], STRUCT<a INT64>(1) and RANGE<DATE> '...'
+	ModelArguments  bool // ML.PREDICT(MODEL m, ...)
+	InLists         bool // a IN list, with no brackets
+	AbsoluteSign    bool // @a is abs(a), and not a variable
+	Prior           bool // PRIOR a and CONNECT_BY_ROOT a
+	Only            bool // FROM ONLY t
 
 	// Operators holds the infix symbols other than arithmetic and comparison, which are the same everywhere.
 	Operators map[string]Binding
@@ -68,14 +75,14 @@ type Syntax struct {
 // https://docs.snowflake.com/en/sql-reference/constructs
 var snowflakeSyntax = Syntax{
 	SlashComments: true, DollarStrings: true,
-	ColonPaths: true, Top: true, Identifier: true, AsOfJoins: true,
+	ColonPaths: true, Top: true, Identifier: true, AsOfJoins: true, Prior: true,
 	Operators: map[string]Binding{"||": BindAdd},
 }
 
 // https://cloud.google.com/bigquery/docs/reference/standard-sql/lexical
 var bigQuerySyntax = Syntax{
 	HashComments: true, Backticks: true, RawStrings: true, TripleQuotes: true, ProjectPaths: true,
-	IntervalAmounts: true, WeekStarts: true,
+	IntervalAmounts: true, WeekStarts: true, ArraySources: true, TypedValues: true, ModelArguments: true,
 	Operators: map[string]Binding{
 		"|": BindOther, "^": BindXor, "&": BindBitAnd, "<<": BindShift, ">>": BindShift, "||": BindMultiply,
 	},
@@ -85,14 +92,14 @@ var bigQuerySyntax = Syntax{
 // https://docs.aws.amazon.com/redshift/latest/dg/r_SELECT_synopsis.html
 var redshiftSyntax = Syntax{
 	NestedComments: true, DollarStrings: true, EscapeStrings: true, HashNames: true,
-	Top: true, Approximate: true, ConvertCasts: true, SuperPaths: true,
+	Top: true, Approximate: true, ConvertCasts: true, SuperPaths: true, ArraySources: true, AbsoluteSign: true, Prior: true,
 	Operators: postgresOperators("#"),
 	BareCalls: []string{"sysdate", "user", "current_user_id"},
 }
 
 // https://www.postgresql.org/docs/current/sql-syntax-lexical.html
 var postgresSyntax = Syntax{
-	NestedComments: true, DollarStrings: true, EscapeStrings: true, ArrayTypes: true,
+	NestedComments: true, DollarStrings: true, EscapeStrings: true, ArrayTypes: true, AbsoluteSign: true, Only: true,
 	Operators: postgresOperators("#", "->", "->>", "#>", "#>>", "#-", "@>", "<@", "?", "?|", "?&", "@?", "@@", "&&",
 		"^@", "<->", "<=>", "<#>", "-|-", "&<", "&>", "<<=", ">>="),
 	BareCalls: []string{"user"},
@@ -102,7 +109,7 @@ var postgresSyntax = Syntax{
 var duckDBSyntax = Syntax{
 	NestedComments: true, DollarStrings: true, EscapeStrings: true, ArrayTypes: true,
 	PrefixAliases: true, FromFirst: true, StringTables: true, MethodCalls: true, ColumnsStar: true,
-	IntervalAmounts: true, SemiJoins: true, AsOfJoins: true,
+	IntervalAmounts: true, SemiJoins: true, AsOfJoins: true, InLists: true, AbsoluteSign: true,
 	Operators: func() map[string]Binding {
 		operators := postgresOperators("->", "->>", "@>", "<@", "&&", "^@", "<->", "<=>", "~~~")
 		operators["//"], operators["**"] = BindMultiply, BindPower

@@ -76,6 +76,9 @@ func (p *parser) leadingArgument(call *Expr) bool {
 			call.Text = side
 		}
 		p.accept("from")
+	case "xmltable":
+		p.xmlTable()
+		return false
 	case "week":
 		if p.syntax.WeekStarts && p.tok.kind == TokenWord && p.peek(1) == ")" {
 			p.exprs.push(p.datePart())
@@ -83,6 +86,25 @@ func (p *parser) leadingArgument(call *Expr) bool {
 		}
 	}
 	return p.word != "order"
+}
+
+// xmlTable reads Postgres' XMLTABLE. Its arguments are the row path, the document, and each column's path and default.
+func (p *parser) xmlTable() {
+	p.exprs.push(p.expr())
+	p.expect("passing")
+	_ = p.acceptAll("by", "ref") || p.acceptAll("by", "value")
+	p.exprs.push(p.expr())
+	p.expect("columns")
+	for ok := true; ok; ok = p.more() {
+		if p.label(); p.acceptAll("for", "ordinality") {
+			continue
+		}
+		p.typeName()
+		for p.acceptAny("path", "default") {
+			p.exprs.push(p.binary(dialect.BindMatch))
+		}
+		_ = p.accept("null") || p.acceptAll("not", "null")
+	}
 }
 
 // datePart reads YEAR, 'year' or WEEK(MONDAY) as a string in lower case.
@@ -122,7 +144,7 @@ func (p *parser) argument(function string) *Expr {
 	}
 	start := p.start()
 	switch {
-	case p.startsQuery(p.pos), p.word == "model" && p.syntax.ProjectPaths && p.isNameAt(1):
+	case p.startsQuery(p.pos), p.word == "model" && p.syntax.ModelArguments && p.isNameAt(1):
 		return p.queryArgument(start)
 	case p.atLambda(function):
 		return p.lambda()

@@ -5,7 +5,7 @@ import "slices"
 // constructor reads what EXISTS, ARRAY, STRUCT, ROW or MAP introduces. It returns nil when the word is only a name.
 func (p *parser) constructor() *Expr {
 	start, word, following := p.start(), p.word, p.peek(1)
-	typed := following == "<" && p.syntax.ProjectPaths && (word == "array" || word == "struct")
+	typed := following == "<" && p.syntax.TypedValues && (word == "array" || word == "struct")
 	switch {
 	case typed:
 		p.typeName()

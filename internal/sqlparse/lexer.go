@@ -57,7 +57,7 @@ func lex(sql string, d *dialect.Dialect, tokens []token) ([]token, *Error) {
 		c := sql[i]
 		class := classes[c]
 		if class == classSpace {
-			i++
+			i = l.skip(i+1, classSpace)
 			continue
 		}
 		t := token{start: int32(i), kind: TokenSymbol}

@@ -28,8 +28,12 @@ func (p *parser) label() Ident {
 
 // path reads a dotted name. It stops before the dot of t.*.
 func (p *parser) path() []Ident {
+	first := p.label()
+	if p.word != "." && !first.Quoted {
+		return p.idents.of(first)
+	}
 	mark := p.idents.mark()
-	p.pushParts(p.label())
+	p.pushParts(first)
 	for p.word == "." && p.tokenAt(p.pos+1).isName() {
 		p.next()
 		p.pushParts(p.label())

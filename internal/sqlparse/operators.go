@@ -67,11 +67,11 @@ func (p *parser) prefix() *Expr {
 	case "not", "!":
 		op, binding = "not", dialect.BindNot
 	case "-", "+", "~", "@", "|/", "||/":
-		if op == "@" && p.syntax.Operators["~"] == 0 { // a variable, not Postgres' absolute value
+		if op == "@" && !p.syntax.AbsoluteSign {
 			p.expected("an expression")
 		}
 	case "prior", "connect_by_root":
-		if !p.isNameAt(1) || !p.syntax.Top {
+		if !p.isNameAt(1) || !p.syntax.Prior {
 			return p.postfix(p.primary())
 		}
 	default:
@@ -248,7 +248,7 @@ func (p *parser) in(left *Expr) *Expr {
 	case p.word == "unnest":
 		p.next()
 		return p.compareWithList(left, "= any")
-	case !p.syntax.FromFirst: // only DuckDB looks in a bare list
+	case !p.syntax.InLists:
 		p.expected(`"("`)
 	}
 	return p.apply("= any", left, p.binary(dialect.BindMatch))

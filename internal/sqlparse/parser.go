@@ -87,12 +87,12 @@ func (p *parser) release() {
 	parsers.Put(p)
 }
 
-// resetArenas sizes chunks at about a third of what typical models need, which wastes little of the last one.
+// resetArenas sizes chunks at a fraction of what typical models need, which wastes little of the last one.
 func (p *parser) resetArenas(tokens int) {
-	p.nodes.reset(tokens / 12)
-	p.exprs.reset(tokens / 8)
-	p.idents.reset(tokens / 10)
-	p.items.reset(tokens / 32)
+	p.nodes.reset(tokens / 24)
+	p.exprs.reset(tokens / 16)
+	p.idents.reset(tokens / 16)
+	p.items.reset(tokens / 64)
 	p.sources.reset(0)
 	p.orders.reset(tokens / 128)
 	p.ctes.reset(0)

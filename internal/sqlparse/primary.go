@@ -172,7 +172,8 @@ func (p *parser) caseExpr() *Expr {
 func (p *parser) interval() *Expr {
 	literal := p.peekKind(1) == TokenString || p.peekKind(1) == TokenNumber
 	signed := p.peek(1) == "-" || p.peek(1) == "+"
-	if !literal && (!p.syntax.IntervalAmounts || !signed && !p.isOperandAt(1)) {
+	computed := signed || p.isOperandAt(1) && p.peek(1) != "end"
+	if !literal && (!computed || !p.syntax.IntervalAmounts) {
 		return nil
 	}
 	start := p.start()

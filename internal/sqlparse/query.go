@@ -37,9 +37,7 @@ func (p *parser) startsQuery(pos int) bool {
 	case "values":
 		kind := p.tokenAt(pos + 1).kind
 		return p.wordAt(pos+1) == "(" || kind == TokenNumber || kind == TokenString
-	case "from":
-		return p.syntax.FromFirst
-	case "pivot", "unpivot":
+	case "from", "pivot", "unpivot":
 		return p.syntax.FromFirst
 	case "table":
 		return p.tokenAt(pos+1).isName() && !isReserved(p.wordAt(pos+1))

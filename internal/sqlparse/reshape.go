@@ -67,11 +67,13 @@ func (p *parser) unpivot() Reshape {
 func (p *parser) labelled(list []*Expr) []*Expr {
 	for ok := true; ok; ok = p.more() {
 		list = append(list, rowItems(p.expr())...)
-		if p.accept("as") && p.tok.isName() {
+		explicit := p.accept("as")
+		switch {
+		case p.tok.kind == TokenString, p.tok.kind == TokenNumber:
 			p.next()
-		} else if p.tok.kind == TokenString || p.tok.kind == TokenNumber {
-			p.next()
-		} else {
+		case explicit:
+			p.label()
+		default:
 			p.alias()
 		}
 	}

@@ -41,7 +41,7 @@ func (p *parser) atTypedLiteral(following string) bool {
 	case "precision":
 		return p.word == "double" && p.peekKind(2) == TokenString
 	case "<":
-		return p.word == "range" && p.syntax.ProjectPaths
+		return p.word == "range" && p.syntax.TypedValues
 	}
 	return p.peekKind(1) == TokenString && isLiteralType(p.word)
 }
@@ -66,6 +66,7 @@ func (p *parser) typeName() string {
 	case "array", "struct", "map", "range":
 		if p.word == "<" {
 			p.typeParameters()
+			return p.joinTokens(first)
 		}
 	}
 	if p.word == "(" {
