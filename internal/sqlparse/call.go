@@ -35,7 +35,8 @@ func (p *parser) call(start int, path []Ident, receiver *Expr) *Expr {
 	}
 	p.expect(")")
 	e.Args = p.exprs.cut(mark)
-	for p.tok.kind == TokenWord && p.callClause(e) {
+	for more := true; more && p.tok.kind == TokenWord; {
+		more = p.callClause(e)
 	}
 	e.End = p.lastEnd
 	return e
@@ -58,7 +59,8 @@ func (p *parser) arguments(call *Expr) {
 			p.exprs.push(p.argument(call.Op))
 		}
 	}
-	for p.word != ")" && p.aggregateClause(call) {
+	for more := true; more && p.word != ")"; {
+		more = p.aggregateClause(call)
 	}
 }
 
@@ -72,7 +74,7 @@ func (p *parser) leadingArgument(call *Expr) bool {
 		p.exprs.push(p.binary(dialect.BindMatch))
 		p.expect("in", ",")
 	case "trim":
-		if side := p.word; (p.isOperandAt(1) || p.peek(1) == "from") && p.acceptAny("both", "leading", "trailing") {
+		if side := p.word; (p.operandFollows() || p.peek(1) == "from") && p.acceptAny("both", "leading", "trailing") {
 			call.Text = side
 		}
 		p.accept("from")
@@ -148,7 +150,7 @@ func (p *parser) argument(function string) *Expr {
 		return p.queryArgument(start)
 	case p.atLambda(function):
 		return p.lambda()
-	case p.word == "variadic" && p.isOperandAt(1):
+	case p.word == "variadic" && p.operandFollows():
 		p.next()
 	}
 	e := p.exprOrStar()

@@ -138,7 +138,8 @@ func (p *parser) source() Source {
 	alias := p.prefixAlias()
 	s := p.relation()
 	s.Alias = alias
-	for p.sourceModifier(&s) {
+	for more := true; more; {
+		more = p.sourceModifier(&s)
 	}
 	return s
 }

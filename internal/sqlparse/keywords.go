@@ -20,13 +20,13 @@ func (p *parser) isNameAt(n int) bool {
 	return kind == TokenQuoted || kind == TokenWord && !isReserved(p.peek(n))
 }
 
-// isOperandAt reports whether the token n ahead starts an operand, and could not continue an expression.
-func (p *parser) isOperandAt(n int) bool {
-	switch p.peek(n) {
+// operandFollows reports whether the next token starts an operand, and could not continue an expression.
+func (p *parser) operandFollows() bool {
+	switch p.peek(1) {
 	case "(", "case", "null":
 		return true
 	}
-	return p.peekKind(n) == TokenNumber || p.peekKind(n) == TokenString || p.isNameAt(n)
+	return p.peekKind(1) == TokenNumber || p.peekKind(1) == TokenString || p.isNameAt(1)
 }
 
 // endsList reports whether the comma just read was a trailing one.
@@ -46,9 +46,9 @@ func (p *parser) atClause() bool {
 	case "minus":
 		return slices.Contains([]string{"select", "(", "all", "distinct"}, p.peek(1))
 	case "limit", "offset":
-		return p.isOperandAt(1) && (!p.isNameAt(1) || p.peek(1) == "all" || p.peek(2) == "(")
+		return p.operandFollows() && (!p.isNameAt(1) || p.peek(1) == "all" || p.peek(2) == "(")
 	case "qualify":
-		return p.isOperandAt(1) || p.peek(1) == "not"
+		return p.operandFollows() || p.peek(1) == "not"
 	case "window":
 		return p.isNameAt(1) && p.peek(2) == "as"
 	case "fetch":

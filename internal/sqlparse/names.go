@@ -173,7 +173,7 @@ func (p *parser) columnNames() []Ident {
 // alias reads an optional alias, with or without AS.
 func (p *parser) alias() Ident {
 	if p.accept("as") {
-		if p.word == "from" && p.isOperandAt(1) {
+		if p.word == "from" && p.operandFollows() {
 			p.expected("an alias")
 		}
 		return p.label()

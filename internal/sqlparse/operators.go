@@ -97,7 +97,7 @@ func (p *parser) binding() dialect.Binding {
 	case "not", "in", "between", "like", "ilike":
 		return dialect.BindMatch
 	case "rlike", "regexp", "glob", "overlaps":
-		return bindIf(p.isOperandAt(1), dialect.BindMatch)
+		return bindIf(p.operandFollows(), dialect.BindMatch)
 	case "similar":
 		return bindIf(p.peek(1) == "to", dialect.BindMatch)
 	case "+", "-":
@@ -105,7 +105,7 @@ func (p *parser) binding() dialect.Binding {
 	case "*", "/", "%":
 		return dialect.BindMultiply
 	case "div":
-		return bindIf(p.isOperandAt(1), dialect.BindMultiply)
+		return bindIf(p.operandFollows(), dialect.BindMultiply)
 	case "at":
 		return bindIf(p.peek(1) == "time" && p.peek(2) == "zone", dialect.BindZone)
 	case "collate":

@@ -3,6 +3,7 @@ package sqlparse
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -160,12 +161,11 @@ func (p *parser) accept(word string) bool {
 
 // acceptAny reads one of the words.
 func (p *parser) acceptAny(words ...string) bool {
-	for _, word := range words {
-		if p.accept(word) {
-			return true
-		}
+	found := slices.Contains(words, p.word)
+	if found {
+		p.next()
 	}
-	return false
+	return found
 }
 
 // acceptAll reads the words if they all come next, in order.

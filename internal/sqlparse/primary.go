@@ -172,7 +172,7 @@ func (p *parser) caseExpr() *Expr {
 func (p *parser) interval() *Expr {
 	literal := p.peekKind(1) == TokenString || p.peekKind(1) == TokenNumber
 	signed := p.peek(1) == "-" || p.peek(1) == "+"
-	computed := signed || p.isOperandAt(1) && p.peek(1) != "end"
+	computed := signed || p.operandFollows() && p.peek(1) != "end"
 	if !literal && (!computed || !p.syntax.IntervalAmounts) {
 		return nil
 	}

@@ -20,7 +20,8 @@ func (p *parser) selectBlock() *Select {
 	if !fromFirst && p.word == "from" {
 		p.from(s)
 	}
-	for p.selectClause(s) {
+	for more := true; more; {
+		more = p.selectClause(s)
 	}
 	p.resolveWindows()
 	s.Span = p.since(first.Start)

@@ -28,7 +28,12 @@ func (p *parser) over() *Window {
 	return use.window
 }
 
-func (p *parser) windowName() string { return lowerASCII(p.name().Name) }
+func (p *parser) windowName() string {
+	if p.word == `""` || p.word == "``" {
+		p.expected("a window's name")
+	}
+	return lowerASCII(p.name().Name)
+}
 
 // windowSpec reads a window's name, or its clauses in brackets.
 func (p *parser) windowSpec() windowUse {
