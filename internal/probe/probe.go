@@ -67,12 +67,38 @@ func New(options Options) *Prober {
 // Tables returns a Profile for each request, in the same order. Requests for one relation share their queries and
 // their answers, except that each has its own BestKey.
 func (p *Prober) Tables(ctx context.Context, requests []Request) []Profile {
-	return make([]Profile, len(requests))
+	var relations []telemetry.Relation
+	asked := map[telemetry.Relation][]int{}
+	for i, request := range requests {
+		if asked[request.Relation] == nil {
+			relations = append(relations, request.Relation)
+		}
+		asked[request.Relation] = append(asked[request.Relation], i)
+	}
+	profiles := make([]Profile, len(requests))
+	p.each(len(relations), func(n int) string {
+		indexes := asked[relations[n]]
+		own := make([]Request, len(indexes))
+		for j, i := range indexes {
+			own[j] = requests[i]
+		}
+		t := newTable(p, relations[n])
+		for j, profile := range t.answer(ctx, own) {
+			profiles[indexes[j]] = profile
+		}
+		return t.label
+	})
+	return profiles
 }
 
 // Slices returns a result for each slice, in the same order.
 func (p *Prober) Slices(ctx context.Context, slices []Slice) []SliceResult {
-	return make([]SliceResult, len(slices))
+	results := make([]SliceResult, len(slices))
+	p.each(len(slices), func(i int) string {
+		results[i] = p.slice(ctx, slices[i])
+		return slices[i].Label
+	})
+	return results
 }
 
 // each does n jobs and reports each under the label that it returns. A dry run does them in order.
@@ -99,7 +125,7 @@ func (p *Prober) each(n int, job func(i int) (label string)) {
 
 func (p *Prober) dry() bool { return p.options.DryRun != nil }
 
-// query runs or prints one query, and returns at least one row of the given width unless it is grouped.
+// query runs one query, or prints it and returns errDryRun.
 func (p *Prober) query(ctx context.Context, purpose, sql string) (telemetry.Result, error) {
 	switch {
 	case p.options.Dialect == dialect.Generic:

@@ -65,7 +65,7 @@ func (t *TimeProfile) share(rows int64) float64 {
 // initial backfill: those that arrived within a day of the first arrival.
 type Lateness struct {
 	Rows int64
-	// Worst is the longest lag, and never negative.
+	// Worst is the longest lag. It is never negative, and stops at 146 years.
 	Worst time.Duration
 	// Early counts the rows whose event is more than a day after their arrival.
 	Early int64
