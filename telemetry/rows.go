@@ -1,0 +1,217 @@
+package telemetry
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/incrementalize/incrementalize/internal/tabular"
+)
+
+// rowReader turns rows of any layout into Statements.
+type rowReader struct {
+	cellReader
+	yield func(Statement)
+
+	read, redacted int
+	lastStatus     string
+	lastSucceeded  bool
+}
+
+// row yields the statement in a row, unless it failed or the row holds none.
+func (r *rowReader) row(header *tabular.Header, cells []string) (err error) {
+	if r.binding == nil || r.header != header {
+		if r.binding, err = detect(header, cells); err != nil {
+			return err
+		}
+	}
+	r.cells = cells
+	s := Statement{ID: r.text(fieldID), Text: r.text(fieldText), Type: r.text(fieldType)}
+	if s.ID == "" && s.Text == "" && r.continuesRecord() || !r.succeeded() {
+		return r.err
+	}
+	if r.has(fieldLogMessage) && !r.logMessage(&s) {
+		return nil
+	}
+	r.names(&s)
+	r.times(&s)
+	r.rowCounts(&s)
+	r.usage(&s.Usage)
+	if r.err != nil {
+		return r.err
+	}
+	if r.read++; isRedacted(s.Text) {
+		r.redacted++
+	}
+	r.yield(s)
+	return nil
+}
+
+// continuesRecord recognises the rows that BigQuery's console adds for each further element of a repeated column.
+func (r *rowReader) continuesRecord() bool {
+	for f := range fieldCount {
+		if f != fieldLabels && r.text(f) != "" {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *rowReader) succeeded() bool {
+	if r.text(fieldError) != "" {
+		return false
+	}
+	if !r.has(fieldStatus) {
+		return true
+	}
+	if status := r.text(fieldStatus); status != r.lastStatus || status == "" {
+		ok, known := succeeded[strings.ToLower(status)]
+		if !known {
+			r.fail(fieldStatus, status, errStatus)
+		}
+		r.lastStatus, r.lastSucceeded = status, ok
+	}
+	return r.lastSucceeded
+}
+
+// logMessage reads "duration: 8.119 ms  statement: ...", which Postgres logs only once a statement has succeeded.
+func (r *rowReader) logMessage(s *Statement) bool {
+	message, timed := strings.CutPrefix(r.text(fieldLogMessage), "duration: ")
+	number, message, _ := strings.Cut(message, " ms ")
+	phase, text, _ := strings.Cut(strings.TrimSpace(message), ": ")
+	millis, err := strconv.ParseFloat(number, 64)
+	if !timed || err != nil || phase != "statement" && !strings.HasPrefix(phase, "execute ") {
+		return false
+	}
+	s.Text, s.Execution = text, time.Duration(math.Round(millis*float64(r.unit)))
+	if line := r.text(fieldIDSuffix); line != "" {
+		s.ID += ":" + line
+	} else {
+		s.ID = ""
+	}
+	return true
+}
+
+func (r *rowReader) names(s *Statement) {
+	if r.numericIDs && strings.Contains(s.ID, "E+") { // a spreadsheet has rounded it, so it may equal another
+		s.ID = ""
+	}
+	if r.escapedLineBreaks && strings.Contains(s.Text, `\`) {
+		s.Text = lineBreaks.Replace(s.Text)
+	}
+	s.ParentID, s.Tag, s.Labels = r.text(fieldParent), r.text(fieldTag), r.labels()
+	s.Database, s.Schema = r.text(fieldDatabase), r.text(fieldSchema)
+	if name := r.text(fieldDestinationName); name != "" {
+		s.Destination = Relation{r.text(fieldDestinationDatabase), r.text(fieldDestinationSchema), name}
+	}
+}
+
+var lineBreaks = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t")
+
+// times fills in whichever of start, end and duration the row leaves out.
+func (r *rowReader) times(s *Statement) {
+	if calls := r.count(fieldCalls); calls != nil {
+		s.Calls = *calls
+	}
+	execution, executed := r.duration(fieldExecution, 1)
+	elapsed, timed := r.duration(fieldElapsed, s.Calls)
+	switch {
+	case r.has(fieldLogMessage):
+		execution, elapsed, timed = s.Execution, s.Execution, true
+	case !timed:
+		elapsed, timed = execution, executed
+	case !executed:
+		execution = elapsed
+	}
+	s.Start, s.End, s.Execution = r.time(fieldStart), r.time(fieldEnd), execution
+	switch {
+	case r.has(fieldCalls):
+		if s.Calls == 0 {
+			r.require(fieldCalls)
+		}
+	case s.Start.IsZero() && (s.End.IsZero() || !timed):
+		r.require(fieldStart, fieldExecution, fieldElapsed, fieldEnd)
+	case s.End.IsZero() && !timed:
+		r.require(fieldExecution, fieldElapsed, fieldEnd)
+	case s.Start.IsZero():
+		s.Start = s.End.Add(-elapsed)
+	case timed && !s.End.After(s.Start): // missing, or cut to the minute, or across a change of the clocks
+		s.End = s.Start.Add(elapsed)
+	case s.End.Before(s.Start):
+		r.fail(fieldEnd, r.text(fieldEnd), errBackward)
+	case !timed:
+		s.Execution = s.End.Sub(s.Start)
+	}
+}
+
+// require reports the first of the fields whose column is empty.
+func (r *rowReader) require(fields ...field) {
+	if i := slices.IndexFunc(fields, func(f field) bool { return r.has(f) && r.text(f) == "" }); i >= 0 {
+		r.fail(fields[i], "", errNeeded)
+	}
+}
+
+func (r *rowReader) rowCounts(s *Statement) {
+	s.RowsInserted, s.RowsUpdated, s.RowsDeleted = r.count(fieldInserted), r.count(fieldUpdated), r.count(fieldDeleted)
+	if (s.RowsInserted == nil || *s.RowsInserted == 0) && r.has(fieldProduced) && onlyAddsRows(s) {
+		if produced := r.count(fieldProduced); produced != nil {
+			s.RowsInserted = produced
+		}
+	}
+	if s.Calls > 1 {
+		for _, total := range []*int64{s.RowsInserted, s.RowsUpdated, s.RowsDeleted} {
+			if total != nil {
+				*total = (*total + s.Calls/2) / s.Calls
+			}
+		}
+	}
+}
+
+// onlyAddsRows reports whether the rows that a statement produced are all new rows of a table.
+func onlyAddsRows(s *Statement) bool {
+	v := verbOfType(s.Type)
+	if s.Type == "" {
+		if writes := appendWrites(nil, s.Text, false); len(writes) > 0 {
+			v = writes[len(writes)-1].verb
+		}
+	}
+	return v == verbCreate || v == verbInsert
+}
+
+func (r *rowReader) usage(u *Usage) {
+	u.Warehouse, u.WarehouseSize, u.WarehouseType = r.text(fieldWarehouse), r.text(fieldWarehouseSize), r.text(fieldWarehouseType)
+	if credits, ok := r.number(fieldCredits); ok {
+		u.Credits = new(credits)
+	}
+	u.BytesScanned, u.BytesBilled, u.SlotMillis = r.count(fieldBytesScanned), r.count(fieldBytesBilled), r.count(fieldSlotMillis)
+	u.SpilledLocal, u.SpilledRemote = r.count(fieldSpilledLocal), r.count(fieldSpilledRemote)
+	u.PartitionsScanned, u.PartitionsTotal = r.count(fieldPartitionsScanned), r.count(fieldPartitionsTotal)
+	reservation := r.text(fieldReservation)
+	u.Reserved = reservation != "" && reservation != "unreserved"
+}
+
+// notes tell how what was read falls short.
+func (r *rowReader) notes(path string) (notes []string) {
+	switch {
+	case r.read == 0 && r.binding != nil && r.has(fieldLogMessage):
+		notes = append(notes, path+" has no timed statements; set log_min_duration_statement, with log_statement off")
+	case r.read == 0:
+		notes = append(notes, path+" has no successful statements; check the export's dates and the grants of whoever ran it")
+	case r.has(fieldCalls):
+		notes = append(notes, path+" has totals without times, so it cannot show how often a model is built; "+
+			"run `incrementalize record` after each build")
+	}
+	if r.redacted > 0 {
+		notes = append(notes, fmt.Sprintf("%s hides the text of %d of %d statements, which can be matched only by id or tag; "+
+			"export it as a user who may read query text", path, r.redacted, r.read))
+	}
+	return notes
+}
+
+func isRedacted(text string) bool {
+	const redacted = "<redacted>"
+	return len(text) == len(redacted) && strings.EqualFold(text, redacted)
+}
