@@ -1,0 +1,5 @@
+//go:build !cgo
+
+package warehousetest
+
+func embedded() []Backend { return nil }
