@@ -84,7 +84,7 @@ func (w *warehouse) Check(ctx context.Context) []telemetry.Check {
 	return append([]telemetry.Check{file}, w.attachments...)
 }
 
-// Close waits for running statements, then releases the file.
+// Close releases the file, as soon as any running statement has ended.
 func (w *warehouse) Close() error { return w.db.Close() }
 
 func format(value any, typeName string) string {
