@@ -51,7 +51,7 @@ func (c *Collector) Add(s Statement) {
 	if !c.cover(s.Start, s.End) || s.Type == "SELECT" && strings.IndexByte(strings.TrimSuffix(s.Text, ";"), ';') < 0 {
 		return
 	}
-	if s.Text == "" || isRedacted(s.Text) {
+	if isHidden(s.Text) {
 		c.addHidden(&s)
 		return
 	}
@@ -201,14 +201,14 @@ func (c *Collector) table(name string, sender *model) *tableLog {
 func (c *Collector) traits(s *Statement, o origin, w *write, table, suffix string) (t traits) {
 	// Redshift keeps 4,000 characters, less any padding or escapes.
 	const redshiftMin, redshiftMax = 3800, 4000
-	switch isHidden := s.Text == "" || isRedacted(s.Text); {
+	switch {
 	case suffix != "" && (w.temporary || w.verb == verbView || len(suffix) > len(stagingSuffix)):
 		t = staged | incremental
 	case suffix != "":
 		t = staged
-	case isHidden && o.incremental && w.verb >= verbDelete:
+	case isHidden(s.Text) && o.incremental && w.verb >= verbDelete:
 		t = hidden | incremental
-	case isHidden:
+	case isHidden(s.Text):
 		t = hidden
 	case w.verb < verbDelete:
 	case appliesSlice(s.Text, table, c.models.dialect.EscapesWithBackslash):

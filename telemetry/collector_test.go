@@ -50,24 +50,29 @@ func calls(id string, n int64) func(*telemetry.Statement) {
 }
 
 func describe(h telemetry.History) string {
-	text := fmt.Sprint(h.Relation, h.Environment)
+	parts := []string{fmt.Sprint(h.Relation, h.Environment)}
 	for _, b := range h.Builds {
-		text += fmt.Sprintf("; %s %s %gs", b.Source, b.ID, b.Seconds)
-		if b.Rows != nil {
-			text += fmt.Sprint(" rows=", *b.Rows)
-		}
-		if b.Calls > 0 {
-			text += fmt.Sprint(" calls=", b.Calls)
-		}
-		if b.Incremental {
-			text += " incremental"
-		}
+		parts = append(parts, describeBuild(b))
 	}
 	if h.DML != (telemetry.DML{}) {
-		text += fmt.Sprintf("; %+v", h.DML)
+		parts = append(parts, fmt.Sprintf("%+v", h.DML))
 	}
 	if h.Others != nil {
-		text += fmt.Sprint("; others ", h.Others)
+		parts = append(parts, fmt.Sprint("others ", h.Others))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func describeBuild(b telemetry.Build) string {
+	text := fmt.Sprintf("%s %s %gs", b.Source, b.ID, b.Seconds)
+	if b.Rows != nil {
+		text += fmt.Sprint(" rows=", *b.Rows)
+	}
+	if b.Calls > 0 {
+		text += fmt.Sprint(" calls=", b.Calls)
+	}
+	if b.Incremental {
+		text += " incremental"
 	}
 	return text
 }
@@ -187,7 +192,7 @@ var attributionCases = map[string]struct {
 			ran(0, 400, "create or replace table shop.core.orders as (select 1)"),
 			ran(500, 1, "create or replace temporary view shop.core.orders__dbt_tmp as (select 1)"),
 			ran(502, 9, "merge into shop.core.orders as d using shop.core.orders__dbt_tmp as s on true", rows(2),
-				func(s *telemetry.Statement) { s.RowsUpdated = count(3) }),
+				func(s *telemetry.Statement) { s.RowsUpdated = new(int64(3)) }),
 		},
 		want: "{SHOP CORE ORDERS}; history q0 400s; history q502 10s rows=5 incremental",
 	},
@@ -228,9 +233,9 @@ var attributionCases = map[string]struct {
 			ran(100, 50, "create table shop.core.orders as select 1"),
 		},
 		added: []telemetry.Build{
-			{ID: "alter", Start: at(98), End: at(155), Seconds: 57, Rows: count(4), Source: telemetry.FromRunResults},
+			{ID: "alter", Start: at(98), End: at(155), Seconds: 57, Rows: new(int64(4)), Source: telemetry.FromRunResults},
 			{Start: at(900), End: at(960), Seconds: 60, Source: telemetry.FromRunResults},
-			{Start: at(900), End: at(960), Seconds: 60, Rows: count(5), Source: telemetry.FromLedger},
+			{Start: at(900), End: at(960), Seconds: 60, Rows: new(int64(5)), Source: telemetry.FromLedger},
 		},
 		want: "{shop core orders}; history q0 50s rows=3; history q100 50s rows=4; ledger  60s rows=5",
 	},
@@ -253,9 +258,10 @@ func TestAttribution(t *testing.T) {
 	for name, test := range attributionCases {
 		t.Run(name, func(t *testing.T) {
 			relation := telemetry.Relation{Database: "shop", Schema: "core", Name: "orders"}
-			if test.adapter == "snowflake" {
+			switch test.adapter {
+			case "snowflake":
 				relation = telemetry.Relation{Database: "SHOP", Schema: "CORE", Name: "ORDERS"}
-			} else if test.adapter == "" {
+			case "":
 				test.adapter = "postgres"
 			}
 			if test.table != "" {
@@ -305,7 +311,7 @@ func TestHistoryInFull(t *testing.T) {
 	costs := func(size string, credits float64) func(*telemetry.Statement) {
 		return func(s *telemetry.Statement) {
 			s.Database, s.Schema = "WAREHOUSE", "MAIN"
-			s.Usage = telemetry.Usage{WarehouseSize: size, Credits: &credits, BytesScanned: count(10)}
+			s.Usage = telemetry.Usage{WarehouseSize: size, Credits: &credits, BytesScanned: new(int64(10))}
 		}
 	}
 	c.Add(ran(0, 9, "create table warehouse.main.orders as select 1"))
@@ -315,8 +321,8 @@ func TestHistoryInFull(t *testing.T) {
 	c.Add(ran(900, 1, "select 1"))
 	want := map[string]telemetry.History{
 		"model.shop.orders": {Relation: orders, From: at(100), To: at(901), Builds: []telemetry.Build{{
-			ID: "q204", Relation: orders, Start: at(200), End: at(209), Seconds: 8, Rows: count(6), Incremental: true,
-			Source: telemetry.FromHistory, Usage: telemetry.Usage{WarehouseSize: "Large", Credits: new(0.75), BytesScanned: count(20)},
+			ID: "q204", Relation: orders, Start: at(200), End: at(209), Seconds: 8, Rows: new(int64(6)), Incremental: true,
+			Source: telemetry.FromHistory, Usage: telemetry.Usage{WarehouseSize: "Large", Credits: new(0.75), BytesScanned: new(int64(20))},
 		}}},
 		"model.shop.raw_orders": {Relation: twin, From: at(100), To: at(901)},
 	}

@@ -45,8 +45,6 @@ func expectStatements(t *testing.T, content string, want ...telemetry.Statement)
 	}
 }
 
-func count(n int64) *int64 { return &n }
-
 var four = time.Date(2024, time.February, 1, 4, 0, 0, 0, time.UTC)
 
 func TestLayouts(t *testing.T) {
@@ -55,7 +53,7 @@ func TestLayouts(t *testing.T) {
 	job := telemetry.Statement{
 		ID: "j1", ParentID: "p", Text: "q", Type: "MERGE", Labels: []telemetry.Label{{Key: "node_id", Value: "model_s_t"}},
 		Destination: telemetry.Relation{Database: "p-1", Schema: "d", Name: "t"}, Start: four, End: end, Execution: 7 * time.Minute,
-		RowsInserted: count(5), Usage: telemetry.Usage{BytesBilled: count(31457280), SlotMillis: count(7534), Reserved: true},
+		RowsInserted: new(int64(5)), Usage: telemetry.Usage{BytesBilled: new(int64(31457280)), SlotMillis: new(int64(7534)), Reserved: true},
 	}
 	const jobColumns = "job_id,parent_job_id,query,statement_type,state,start_time,end_time,total_bytes_billed,total_slot_ms,reservation_id,"
 	const jobCells = "j1,p,q,MERGE,DONE,2024-02-01 04:00:00.000000 UTC,2024-02-01 04:07:00 UTC,31457280,7534,r,"
@@ -69,14 +67,14 @@ func TestLayouts(t *testing.T) {
 			"QUERY_ID,QUERY_TEXT,QUERY_TYPE,EXECUTION_STATUS,START_TIME,END_TIME,EXECUTION_TIME,ROWS_INSERTED,ROWS_PRODUCED,WAREHOUSE_SIZE,CREDITS_ATTRIBUTED_COMPUTE\n" +
 				"a-1,q,MERGE,SUCCESS,2024-01-31T20:00:00-08:00,2024-01-31 20:07:00.000 -0800,418000,0,99,Large,1.125\na-2,q,UNKNOWN,FAIL,,,,,,,\n",
 			telemetry.Statement{
-				ID: "a-1", Text: "q", Type: "MERGE", Start: four, End: end, Execution: 418 * time.Second, RowsInserted: count(0),
+				ID: "a-1", Text: "q", Type: "MERGE", Start: four, End: end, Execution: 418 * time.Second, RowsInserted: new(int64(0)),
 				Usage: telemetry.Usage{WarehouseSize: "Large", Credits: new(1.125)},
 			},
 		},
 		"Snowflake INFORMATION_SCHEMA": {
 			"QUERY_TEXT,QUERY_TYPE,EXECUTION_STATUS,START_TIME,TOTAL_ELAPSED_TIME,ROWS_PRODUCED\n" +
 				"q,CREATE_TABLE_AS_SELECT,SUCCESS,2024-02-01 04:00:00 Z,420000,99\nq,SELECT,RUNNING,2024-02-01 04:00:00,-1706760000000,\n",
-			telemetry.Statement{Text: "q", Type: "CREATE_TABLE_AS_SELECT", Start: four, End: end, Execution: 7 * time.Minute, RowsInserted: count(99)},
+			telemetry.Statement{Text: "q", Type: "CREATE_TABLE_AS_SELECT", Start: four, End: end, Execution: 7 * time.Minute, RowsInserted: new(int64(99))},
 		},
 		"Redshift": {
 			"query_id|status|database_name|start_time|elapsed_time|execution_time|query_text\n" +
@@ -115,13 +113,13 @@ func TestLayouts(t *testing.T) {
 			"statement_id,statement_text,statement_type,execution_status,start_time,total_duration_ms,execution_duration_ms,written_rows,query_tags,compute\n" +
 				`s,<REDACTED>,REPLACE,FINISHED,2024-02-01T04:00:00.000+0000,420000,400000,9,{@@dbt_model_name -> t},"{""warehouse_id"":""w""}"`,
 			telemetry.Statement{
-				ID: "s", Text: "<REDACTED>", Type: "REPLACE", Start: four, End: end, Execution: 400 * time.Second, RowsInserted: count(9),
+				ID: "s", Text: "<REDACTED>", Type: "REPLACE", Start: four, End: end, Execution: 400 * time.Second, RowsInserted: new(int64(9)),
 				Labels: []telemetry.Label{{Key: "@@dbt_model_name", Value: "t"}}, Usage: telemetry.Usage{Warehouse: "w"},
 			},
 		},
 		"pg_stat_statements": {
-			"queryid,query,calls,total_exec_time,rows\n-12,\"" + ctas + "\",4,8.120,400\n",
-			telemetry.Statement{ID: "-12", Text: ctas, Calls: 4, Execution: 2030 * time.Microsecond, RowsInserted: count(100)},
+			"queryid,query,calls,total_exec_time,rows\n-12,\"" + ctas + "\",4,8.120,400\n13,q,0,0,0\n",
+			telemetry.Statement{ID: "-12", Text: ctas, Calls: 4, Execution: 2030 * time.Microsecond, RowsInserted: new(int64(100))},
 		},
 		"csvlog": {
 			`2024-02-01 03:00:00.000 UTC,"u","shop",1,"h",6a.1,1,"SELECT",,3/1,0,ERROR,42P01,"relation does not exist"` + logTail +
@@ -172,12 +170,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"exponent and NULL":      edit("420000,", "4.2E+05,NULL"),
 		"JSON":                   "[" + record1 + ",\n" + record2 + "]",
 		"wrapped JSON":           `{"columns":[{"name":"query_id"}],"data":[` + record1 + "," + record2 + `],"more":[{}]}`,
+		"JSON with NaN":          strings.Replace(record1, "}", `,"rows_inserted": NaN,}`, 1) + record2,
 		"JSON Lines":             record1 + "\r\n\r\n" + record2,
 	} {
 		t.Run(name, func(t *testing.T) {
 			expectStatements(t, content,
 				telemetry.Statement{ID: "a-1", Text: "select\n'é' \"x\"", Start: four, End: four.Add(7 * time.Minute), Execution: 7 * time.Minute},
-				telemetry.Statement{ID: "a-2", Text: "q", Start: later, End: later.Add(time.Second), Execution: time.Second, RowsInserted: count(1200345)})
+				telemetry.Statement{ID: "a-2", Text: "q", Start: later, End: later.Add(time.Second), Execution: time.Second, RowsInserted: new(int64(1200345))})
 		})
 	}
 }
@@ -234,7 +233,7 @@ func TestExportNotes(t *testing.T) {
 		"query_text,start_time,end_time\n":    "no successful statements",
 		`{"rows": []}`:                        "no successful statements",
 		"query,calls,mean_exec_time\nq,1,2.5": "totals without times",
-		"statement_text,start_time,total_duration_ms\n<REDACTED>,2024-02-01 04:00:00,1": "hides the text of 1 of 1",
+		"statement_text,start_time,total_duration_ms\n<REDACTED>,2024-02-01 04:00:00,1": "lacks the text of 1 of 1",
 	} {
 		if _, notes, err := read(t, content); err != nil || len(notes) != 1 || !strings.Contains(notes[0], want) {
 			t.Errorf("%q: got %q, %v; want %q", content, notes, err, want)
@@ -263,7 +262,7 @@ func TestStatements(t *testing.T) {
 	if err := telemetry.Statements(result, func(s telemetry.Statement) { got = append(got, s) }); err != nil {
 		t.Fatal(err)
 	}
-	want := []telemetry.Statement{{Text: "q", Start: four, End: four.Add(time.Second), Execution: time.Second, RowsUpdated: count(3)}}
+	want := []telemetry.Statement{{Text: "q", Start: four, End: four.Add(time.Second), Execution: time.Second, RowsUpdated: new(int64(3))}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -1,12 +1,13 @@
 package telemetry
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-// lexer splits SQL finely enough to find what it writes. It allocates nothing, and takes text that is cut short.
+// lexer splits SQL finely enough to find what it writes. It takes text that is cut short.
 type lexer struct {
 	rest      string
 	token     token
@@ -52,13 +53,11 @@ func (l *lexer) next() {
 
 // accept consumes the current token if it is one of the keywords.
 func (l *lexer) accept(keywords ...string) bool {
-	for _, keyword := range keywords {
-		if l.token.is(keyword) {
-			l.next()
-			return true
-		}
+	found := slices.ContainsFunc(keywords, l.token.is)
+	if found {
+		l.next()
 	}
-	return false
+	return found
 }
 
 func (l *lexer) tokenSize(text string) int {

@@ -75,15 +75,21 @@ func (r *resolver) gather() []event {
 }
 
 func (r *resolver) assemble(events []event) {
-	places := map[*setting]*assembler{}
+	places, creates := map[*setting]*assembler{}, map[*assembler]int{}
 	for i := range events {
 		e := &events[i]
-		if e.sender != nil && e.sender != r.model {
+		if e.sender != nil && e.sender != r.model || !isQualified(e.relation) {
 			continue
 		}
-		if isQualified(e.relation) && places[e.setting] == nil {
+		if places[e.setting] == nil {
 			places[e.setting] = r.assembler(e.relation)
 		}
+		if e.verb == verbCreate {
+			creates[places[e.setting]]++
+		}
+	}
+	for a, n := range creates { // builds are most of the memory in use, so they get no room to spare
+		a.builds = make([]Build, 0, n)
 	}
 	for i := range events {
 		e := &events[i]

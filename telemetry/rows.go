@@ -40,10 +40,10 @@ func (r *rowReader) row(header *tabular.Header, cells []string) (err error) {
 	r.times(&s)
 	r.rowCounts(&s)
 	r.usage(&s.Usage)
-	if r.err != nil {
+	if r.err != nil || r.has(fieldCalls) && s.Calls == 0 { // planned, but never run to its end
 		return r.err
 	}
-	if r.read++; isRedacted(s.Text) {
+	if r.read++; isHidden(s.Text) && s.Destination.Name == "" {
 		r.redacted++
 	}
 	r.yield(s)
@@ -205,13 +205,14 @@ func (r *rowReader) notes(path string) (notes []string) {
 			"run `incrementalize record` after each build")
 	}
 	if r.redacted > 0 {
-		notes = append(notes, fmt.Sprintf("%s hides the text of %d of %d statements, which can be matched only by id or tag; "+
+		notes = append(notes, fmt.Sprintf("%s lacks the text of %d of %d statements, which can be matched only by id or tag; "+
 			"export it as a user who may read query text", path, r.redacted, r.read))
 	}
 	return notes
 }
 
-func isRedacted(text string) bool {
+// isHidden reports whether a statement's text is absent or redacted.
+func isHidden(text string) bool {
 	const redacted = "<redacted>"
-	return len(text) == len(redacted) && strings.EqualFold(text, redacted)
+	return text == "" || len(text) == len(redacted) && strings.EqualFold(text, redacted)
 }

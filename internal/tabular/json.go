@@ -169,7 +169,7 @@ func (r *jsonReader) object() (jsonRecord, error) {
 	case r.text[end-1] == '[':
 		r.inWrapper, r.inArray = true, true
 		record.text = ""
-	case !gjson.Valid(record.text):
+	case !isReadable(record.text):
 		return jsonRecord{}, errInvalidJSON
 	case mayWrap && r.wrapsNothing(record.text):
 		record.text = ""
@@ -178,6 +178,15 @@ func (r *jsonReader) object() (jsonRecord, error) {
 	}
 	r.advance(end)
 	return record, nil
+}
+
+// isReadable lets through two slips that have only one meaning: the NaN that Python writes, and a last comma.
+func isReadable(object string) bool {
+	if gjson.Valid(object) {
+		return true
+	}
+	members := strings.TrimRight(object[:len(object)-1], " \t\r\n,")
+	return gjson.Valid(strings.ReplaceAll(members, "NaN", "null") + object[len(object)-1:])
 }
 
 // startsRecords reports whether text, which follows an opening bracket, starts with a row of the wanted table.

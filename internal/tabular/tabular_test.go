@@ -19,10 +19,11 @@ func TestRoundTrip(t *testing.T) {
 	var want [][]string
 	var records []map[string]string
 	for range 30_000 {
-		cell := "1"
+		parts := []string{"1"}
 		for range random.IntN(30) {
-			cell += pieces[random.IntN(len(pieces))]
+			parts = append(parts, pieces[random.IntN(len(pieces))])
 		}
+		cell := strings.Join(parts, "")
 		want = append(want, []string{cell, cell[:1]})
 		records = append(records, map[string]string{"a": cell, "b": cell[:1]})
 	}
