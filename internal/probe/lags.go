@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
+	"strconv"
 	"time"
 )
 
@@ -30,7 +30,6 @@ func (l lagPair) sql(t *table, suffix string) binning {
 		seconds = "cast(substring(" + d.Text(arrival) + ", 1, 10) as bigint)"
 		first = "min(" + seconds + ")"
 	}
-	ladder := mapped(lagEnds, func(i int, end int64) string { return fmt.Sprintf("when %s <= %d then %d", lag, end, i) })
 	return binning{
 		bounds: []string{fmt.Sprintf("%s + %d as backfill%s", first, secondsPerDay, suffix)},
 		values: []string{
@@ -38,9 +37,19 @@ func (l lagPair) sql(t *table, suffix string) binning {
 			seconds + " > bounds.backfill" + suffix + " as is_later" + suffix,
 		},
 		class:  "case when is_later" + suffix + " and " + lag + " is not null then 1 else 0 end",
-		detail: fmt.Sprintf("case %s else %d end", strings.Join(ladder, " "), len(lagEnds)),
+		detail: lagBin(lag, 0, len(lagEnds)),
 		least:  "0", greatest: "max(" + lag + ")",
 	}
+}
+
+// lagBin finds a lag's bin, from first to last, by halving: Postgres works the lag out anew for each comparison.
+func lagBin(lag string, first, last int) string {
+	if first == last {
+		return strconv.Itoa(first)
+	}
+	middle := (first + last) / 2
+	return fmt.Sprintf("case when %s <= %d then %s else %s end",
+		lag, lagEnds[middle], lagBin(lag, first, middle), lagBin(lag, middle+1, last))
 }
 
 func (l lagPair) keep(t *table, bins []bin) error {

@@ -55,7 +55,9 @@ func (t *table) screenOnDuplicates(ctx context.Context, keys [][]string, failed 
 		return // counting them costs no more
 	}
 	columns := t.columns(failed)
-	repeated := selectFrom(aliased("key_", columns), t.from) + "\ngroup by " + commas(columns) + "\nhaving count(*) > 1\nlimit 100"
+	// Few values, so that the sample has room for many rows of each.
+	repeated := fmt.Sprintf("%s\ngroup by %s\nhaving count(*) > 1\nlimit %d",
+		selectFrom(aliased("key_", columns), t.from), commas(columns), max(1, t.sampleTo/500))
 	matches := mapped(columns, func(i int, column string) string { return fmt.Sprintf("%s = repeated.key_%d", column, i) })
 	from := t.from + "\njoin " + subquery(repeated, "repeated") + " on " + strings.Join(matches, " and ")
 	t.fail("duplicates of "+commas(failed), t.sample(ctx, standing, subset{"the duplicates of " + commas(failed), from}))

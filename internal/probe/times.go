@@ -41,15 +41,15 @@ func (c timeColumn) sql(t *table, suffix string) binning {
 		},
 		values: []string{
 			d.Epoch(column) + " as second" + suffix,
-			column + " = bounds.top" + suffix + " as is_top" + suffix,
-			named("bounds.top_second#"), named("bounds.horizon#"),
+			column + " as moment" + suffix,
+			named("bounds.top#"), named("bounds.top_second#"), named("bounds.horizon#"),
 		},
-		class: named(fmt.Sprintf("case when is_top# then %d when second# >= top_second# - 3600 then %d "+
-			"when second# is not null then %d else %d end", atMax, nearMax, ordinaryTime, noTime)),
+		class: named(fmt.Sprintf("case when moment# = top# then %d when second# >= top_second# - 3600 then %d "+
+			"when moment# is not null then %d else %d end", atMax, nearMax, ordinaryTime, noTime)),
 		detail: named(fmt.Sprintf("case when second# > horizon# then %d "+
 			"when second# < least(top_second#, horizon#) - %d then cast(floor(second# / %d) as bigint) * 30 + 29 "+
 			"else cast(floor(second# / %d) as bigint) end", futureDay, dailySpan, 30*secondsPerDay, secondsPerDay)),
-		least: named("min(second#)"), greatest: named("max(second#)"),
+		least: d.Epoch(named("min(moment#)")), greatest: d.Epoch(named("max(moment#)")),
 	}
 }
 
@@ -63,7 +63,7 @@ func (c timeColumn) keep(t *table, bins []bin) error {
 			times.Nulls += b.rows
 			continue
 		case b.detail.null:
-			return errors.New("its greatest value is not a point in time")
+			return errors.New("one of its values is not a point in time")
 		case b.detail.value == futureDay:
 			times.Future += b.rows
 		default:
