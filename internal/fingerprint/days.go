@@ -1,8 +1,6 @@
 package fingerprint
 
 import (
-	"maps"
-	"slices"
 	"time"
 )
 
@@ -127,8 +125,6 @@ func (p *dayPair) dropSampled(sample *samplePair, column string) {
 func (p *dayPair) straddles(start, t Instant) bool {
 	return !p.wholeDays && start != Null && start == p.key(t) && start == p.key(t+1)
 }
-
-func (p *dayPair) starts() []Instant { return slices.Sorted(maps.Keys(p.buckets)) }
 
 func (p *dayPair) unchangedRows() (rows int64) {
 	for _, bucket := range p.buckets {
