@@ -3,7 +3,7 @@ package dialect
 // hashMask keeps the low HashBits bits of a signed 64-bit hash.
 const hashMask = "1152921504606846975"
 
-// Snowflake's insert_overwrite replaces the whole table, so it is not listed.
+// Snowflake leaves out insert_overwrite, which there replaces the whole table.
 var Snowflake = &Dialect{
 	Name: "snowflake", Title: "Snowflake", Syntax: snowflakeSyntax,
 	Fold: FoldUpper, IdentQuote: `"`, EscapesWithBackslash: true,
@@ -22,7 +22,7 @@ var Snowflake = &Dialect{
 	text:    "varchar",
 }
 
-// BigQuery's adapter rejects append and delete+insert.
+// BigQuery has an adapter that rejects append and delete+insert.
 var BigQuery = &Dialect{
 	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax,
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
@@ -95,7 +95,7 @@ var DuckDB = &Dialect{
 	text:    "varchar",
 }
 
-// Databricks' xxhash64 skips NULL arguments, so each column's nullness is hashed beside it.
+// Databricks hashes each column's nullness beside it, because xxhash64 skips NULL arguments.
 var Databricks = &Dialect{
 	Name: "databricks", Title: "Databricks", Syntax: databricksSyntax,
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,

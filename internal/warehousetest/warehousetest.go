@@ -143,6 +143,23 @@ func (s *Session) replace(t testing.TB, name, definition string) telemetry.Relat
 	return relation
 }
 
+// Connect calls a back end's Open, and closes the connection when the test ends.
+func Connect[Config any](
+	t testing.TB, open func(context.Context, Config, telemetry.Options) (telemetry.Warehouse, error), config Config, options telemetry.Options,
+) telemetry.Warehouse {
+	t.Helper()
+	warehouse, err := open(t.Context(), config, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := warehouse.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return warehouse
+}
+
 // Null stands for NULL in what Rows returns.
 const Null = "<null>"
 

@@ -19,16 +19,6 @@ import (
 	"github.com/incrementalize/incrementalize/telemetry/duckdb"
 )
 
-func open(t *testing.T, config duckdb.Config, options telemetry.Options) telemetry.Warehouse {
-	t.Helper()
-	w, err := duckdb.Open(t.Context(), config, options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { closeNow(t, w) })
-	return w
-}
-
 func closeNow(t *testing.T, w telemetry.Warehouse) {
 	t.Helper()
 	if err := w.Close(); err != nil {
@@ -38,7 +28,7 @@ func closeNow(t *testing.T, w telemetry.Warehouse) {
 
 func create(t *testing.T, dir, file, sql string) {
 	t.Helper()
-	w := open(t, duckdb.Config{Path: file}, telemetry.Options{Dir: dir, Writable: true})
+	w := warehousetest.Connect(t, duckdb.Open, duckdb.Config{Path: file}, telemetry.Options{Dir: dir, Writable: true})
 	if err := w.Exec(t.Context(), sql); err != nil {
 		t.Fatal(err)
 	}
@@ -89,7 +79,7 @@ func TestAwkwardPaths(t *testing.T) {
 			t.Fatal(err)
 		}
 		create(t, dir, "shop.duckdb", "create table t as select 1 as n")
-		w := open(t, duckdb.Config{Path: filepath.Join(dir, "shop.duckdb")}, telemetry.Options{Dir: "elsewhere"})
+		w := warehousetest.Connect(t, duckdb.Open, duckdb.Config{Path: filepath.Join(dir, "shop.duckdb")}, telemetry.Options{Dir: "elsewhere"})
 		wantRow(t, w, "select n, readonly from shop.main.t, duckdb_databases() where database_name = current_database()", "1", "true")
 	}
 }
@@ -106,7 +96,7 @@ func TestProfile(t *testing.T) {
 		Attach:   []duckdb.Attachment{{Path: "landing.duckdb", Alias: "raw", Type: "duckdb"}, {Path: "gone.duckdb"}},
 		Settings: map[string]string{"TimeZone": "Asia/Tokyo", "s3_region": "eu-west-1", "autoinstall_known_extensions": "true"},
 	}
-	w := open(t, config, telemetry.Options{Dir: dir})
+	w := warehousetest.Connect(t, duckdb.Open, config, telemetry.Options{Dir: dir})
 	wantRow(t, w, "select cast(seen_at as date), rate from raw.events, rates", "2024-01-02", "7")
 	wantRow(t, w, "select current_setting('autoinstall_known_extensions'), bool_and(readonly) from duckdb_databases() where not internal", "false", "true")
 
@@ -124,7 +114,7 @@ func TestProfile(t *testing.T) {
 }
 
 func TestOwnTypes(t *testing.T) {
-	w := open(t, duckdb.Config{Path: "new.duckdb"}, telemetry.Options{Dir: t.TempDir(), Writable: true})
+	w := warehousetest.Connect(t, duckdb.Open, duckdb.Config{Path: "new.duckdb"}, telemetry.Options{Dir: t.TempDir(), Writable: true})
 	const least, id = "-170141183460469231731687303715884105728", "123e4567-e89b-12d3-a456-426614174000"
 	wantRow(t, w, "select '"+least+"'::hugeint, 18446744073709551615::ubigint, '"+id+"'::uuid, 'ab'::blob, 0.1::float, 0::decimal(5, 2)",
 		least, "18446744073709551615", id, "6162", "0.1", "0.00")
@@ -133,7 +123,7 @@ func TestOwnTypes(t *testing.T) {
 func TestQueryIsReadOnlyOnAWritableConnection(t *testing.T) {
 	dir := t.TempDir()
 	create(t, dir, "shop.duckdb", "create table t as select 1 as n")
-	w := open(t, duckdb.Config{Path: "shop.duckdb"}, telemetry.Options{Dir: dir, Writable: true})
+	w := warehousetest.Connect(t, duckdb.Open, duckdb.Config{Path: "shop.duckdb"}, telemetry.Options{Dir: dir, Writable: true})
 	_, err := w.Query(t.Context(), "with one as (select 1) delete from t")
 	warehousetest.WantError(t, err, "read-only")
 	wantRow(t, w, "select n from t", "1")
@@ -145,7 +135,7 @@ func TestWriter(t *testing.T) {
 	if path == "" {
 		t.Skip("run by TestLock")
 	}
-	open(t, duckdb.Config{Path: path}, telemetry.Options{Writable: true})
+	warehousetest.Connect(t, duckdb.Open, duckdb.Config{Path: path}, telemetry.Options{Writable: true})
 	fmt.Println("holding")
 	if _, err := io.ReadAll(os.Stdin); err != nil {
 		t.Fatal(err)
@@ -156,7 +146,7 @@ func TestLock(t *testing.T) {
 	dir := t.TempDir()
 	create(t, dir, "shop.duckdb", "create table t as select 1 as n")
 	config := duckdb.Config{Path: filepath.Join(dir, "shop.duckdb")}
-	w := open(t, config, telemetry.Options{})
+	w := warehousetest.Connect(t, duckdb.Open, config, telemetry.Options{})
 	wantRow(t, w, "select n from t", "1")
 	closeNow(t, w)
 

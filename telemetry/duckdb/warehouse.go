@@ -42,7 +42,7 @@ func (w *warehouse) Query(ctx context.Context, query string) (result telemetry.R
 			_, rollbackErr := conn.ExecContext(context.WithoutCancel(ctx), "rollback")
 			err = errors.Join(err, rollbackErr)
 		}()
-		rows, err := conn.QueryContext(ctx, query)
+		rows, err := conn.QueryContext(ctx, query) //nolint:rowserrcheck // Collect checks it
 		if err != nil {
 			return err
 		}

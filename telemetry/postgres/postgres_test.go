@@ -17,20 +17,6 @@ import (
 	"github.com/incrementalize/incrementalize/telemetry/postgres"
 )
 
-func open(t *testing.T, config postgres.Config, options telemetry.Options) telemetry.Warehouse {
-	t.Helper()
-	w, err := postgres.Open(t.Context(), config, options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := w.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	return w
-}
-
 func run(t *testing.T, server *pgserver.Server, statements ...string) {
 	t.Helper()
 	for _, sql := range statements {
@@ -52,7 +38,7 @@ func TestProfile(t *testing.T) {
 	if printed := fmt.Sprintf("%v|%#[1]v|%+v", config, &config); printed != strings.Repeat("|Postgres database postgres on 127.0.0.1 as dbt", 3)[1:] {
 		t.Errorf("printed %s", printed)
 	}
-	w := open(t, config, telemetry.Options{Dir: filepath.Dir(server.RootCert)})
+	w := warehousetest.Connect(t, postgres.Open, config, telemetry.Options{Dir: filepath.Dir(server.RootCert)})
 	got := warehousetest.Rows(t, w, `select current_user, current_schema(), current_setting('application_name'), 'a\b', date '2024-02-01', '{"a": 1}'::jsonb`)
 	if diff := cmp.Diff([][]string{{"reporter", "My Marts", "incrementalize", `a\b`, "2024-02-01", `{"a": 1}`}}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -80,7 +66,7 @@ func TestQueryIsReadOnlyOnAWritableConnection(t *testing.T) {
 	t.Parallel()
 	server := pgserver.Start(t)
 	run(t, server, "create table t as select 1 as n", "create sequence s")
-	w := open(t, server.Config(), telemetry.Options{Writable: true})
+	w := warehousetest.Connect(t, postgres.Open, server.Config(), telemetry.Options{Writable: true})
 	for _, sql := range []string{"with gone as (delete from t returning n) select * from gone", "select nextval('s')", "select * into u from t"} {
 		_, err := w.Query(t.Context(), sql)
 		warehousetest.WantError(t, err, "read-only transaction")
@@ -102,7 +88,7 @@ func TestSizes(t *testing.T) {
 		"insert into parted select * from fresh",
 		"analyze analyzed, stored, low, high")
 	relations := []telemetry.Relation{{Name: "fresh"}, {Name: "analyzed"}, {Name: "stored"}, {Name: "parted"}}
-	tables, err := open(t, server.Config(), telemetry.Options{}).Describe(t.Context(), relations)
+	tables, err := warehousetest.Connect(t, postgres.Open, server.Config(), telemetry.Options{}).Describe(t.Context(), relations)
 	if err != nil || len(tables) != len(relations) {
 		t.Fatalf("got %v, %v", tables, err)
 	}
@@ -137,7 +123,7 @@ func TestHistory(t *testing.T) {
 	run(t, server, append(build, build...)...)
 	query := telemetry.HistoryQuery{Targets: []telemetry.Target{orders}}
 
-	w := open(t, server.Config(), telemetry.Options{})
+	w := warehousetest.Connect(t, postgres.Open, server.Config(), telemetry.Options{})
 	statements, notes := warehousetest.History(t, w, query)
 	if len(statements) != 1 || len(notes) != 1 {
 		t.Fatalf("got %d statements and the notes %q", len(statements), notes)
@@ -148,7 +134,7 @@ func TestHistory(t *testing.T) {
 
 	config := server.Config()
 	config.SearchPath = "tools"
-	result, err := open(t, config, telemetry.Options{}).Query(t.Context(), postgres.HistorySQL(30))
+	result, err := warehousetest.Connect(t, postgres.Open, config, telemetry.Options{}).Query(t.Context(), postgres.HistorySQL(30))
 	var exported []telemetry.Statement
 	if err == nil {
 		err = telemetry.Statements(result, func(s telemetry.Statement) {
@@ -162,7 +148,7 @@ func TestHistory(t *testing.T) {
 	}
 
 	config.User, config.Password = "analyst", "analyst-secret"
-	analyst := open(t, config, telemetry.Options{})
+	analyst := warehousetest.Connect(t, postgres.Open, config, telemetry.Options{})
 	if statements, notes := warehousetest.History(t, analyst, query); len(statements) != 0 || !strings.Contains(notes[len(notes)-1], "pg_read_all_stats") {
 		t.Errorf("another user got %d statements and the notes %q", len(statements), notes)
 	}
@@ -172,7 +158,7 @@ func TestHistory(t *testing.T) {
 func TestNoHistory(t *testing.T) {
 	t.Parallel()
 	server := pgserver.Start(t, "shared_preload_libraries=")
-	w := open(t, server.Config(), telemetry.Options{})
+	w := warehousetest.Connect(t, postgres.Open, server.Config(), telemetry.Options{})
 	for _, cause := range []string{"has not loaded", "is not installed"} {
 		_, err := w.History(t.Context(), telemetry.HistoryQuery{}, nil)
 		if !errors.Is(err, telemetry.ErrNoHistory) || !strings.Contains(err.Error(), "shared_preload_libraries") {

@@ -42,13 +42,9 @@ func (c Config) setCredentials(ctx context.Context, cfg *gosnowflake.Config, dir
 		return c.require("token")
 	case "externalbrowser":
 		cfg.Authenticator = gosnowflake.AuthTypeExternalBrowser
-		cfg.ClientStoreTemporaryCredential = gosnowflake.ConfigBoolTrue
 		return nil
 	case "username_password_mfa":
 		cfg.Authenticator = gosnowflake.AuthTypeUsernamePasswordMFA
-		cfg.ClientRequestMfaToken = gosnowflake.ConfigBoolTrue
-		cfg.LoginTimeout = max(cfg.LoginTimeout, approvalTimeout)
-		cfg.ClientTimeout = max(cfg.ClientTimeout, approvalTimeout)
 		return c.require("user", "password")
 	}
 	// The password goes to this URL, so it must be no less secure than the account's own.
@@ -80,7 +76,7 @@ func (c Config) refresh(ctx context.Context, cfg *gosnowflake.Config) (string, e
 		transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: net.JoinHostPort(c.ProxyHost, strconv.Itoa(c.ProxyPort))})
 	}
 	client := &http.Client{
-		Timeout:       cfg.LoginTimeout,
+		Timeout:       c.loginTimeout(),
 		Transport:     basicAuth{id: c.OAuthClientID, secret: c.OAuthClientSecret, next: transport},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

@@ -118,7 +118,7 @@ func TestLogin(t *testing.T) {
 				return
 			}
 			before := len(account.Seen().Logins)
-			wantOne(t, open(t, config, telemetry.Options{Dir: dir}))
+			wantOne(t, warehousetest.Connect(t, snowflake.Open, config, telemetry.Options{Dir: dir}))
 			logins := account.Seen().Logins[before:]
 			if len(logins) != 1 || logins[0].Authenticator != test.authenticator || logins[0].Parameters.MFAToken != (test.name == "MFA") {
 				t.Errorf("got the logins %+v", logins)
@@ -146,7 +146,7 @@ func useBrowser(t *testing.T, script string) {
 func TestBrowserLogin(t *testing.T) {
 	account, visited := fake.Start(t), filepath.Join(t.TempDir(), "visited")
 	useBrowser(t, `echo "$1" >> '`+visited+`'`)
-	w := open(t, profile(t, account, "authenticator: externalbrowser"), telemetry.Options{})
+	w := warehousetest.Connect(t, snowflake.Open, profile(t, account, "authenticator: externalbrowser"), telemetry.Options{})
 	queryTogether(t, w)
 	if pages := string(must(os.ReadFile(visited))); pages != account.URL+"/okta/sso\n" {
 		t.Errorf("the browser opened %q, want one page", pages)

@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	loginTimeout    = 20 * time.Second
-	approvalTimeout = 2 * time.Minute // for a person to answer a prompt
+	defaultLoginTimeout = 20 * time.Second
+	approvalTimeout     = 2 * time.Minute // for a person to answer a prompt
 	// roundTripTimeout is above the 45 seconds for which Snowflake holds the request of a running query.
 	roundTripTimeout = time.Minute
 	retries          = 3
@@ -59,12 +59,22 @@ func Open(ctx context.Context, config Config, options telemetry.Options) (teleme
 	pooled := cfg
 	pooled.Authenticator, pooled.Params = gosnowflake.AuthTypeTokenAccessor, nil
 	pooled.KeepSessionAlive = true //nolint:staticcheck // nothing replaces it in this major version
-	pooled.ClientRequestMfaToken, pooled.ClientStoreTemporaryCredential = gosnowflake.ConfigBoolFalse, gosnowflake.ConfigBoolFalse
 	db := sql.OpenDB(gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, pooled))
 	return &warehouse{db: db, session: session, config: config, options: options, secrets: secrets}, nil
 }
 
-//nolint:staticcheck // nothing replaces the deprecated timeouts or DisableTelemetry in this major version
+func (c Config) loginTimeout() time.Duration {
+	timeout := cmp.Or(time.Duration(c.ConnectTimeout)*time.Second, defaultLoginTimeout)
+	if c.uses("username_password_mfa") {
+		return max(timeout, approvalTimeout)
+	}
+	return timeout
+}
+
+func (c Config) uses(authenticator string) bool {
+	return strings.EqualFold(c.Authenticator, authenticator)
+}
+
 func (c Config) driverConfig(timeout time.Duration) gosnowflake.Config {
 	account, _, _ := strings.Cut(c.account(), ".")
 	return gosnowflake.Config{
@@ -78,9 +88,12 @@ func (c Config) driverConfig(timeout time.Duration) gosnowflake.Config {
 		TokenAccessor:    &tokens{},
 		// A developer's schema does not exist until dbt first builds into it.
 		ValidateDefaultParameters: gosnowflake.ConfigBoolFalse,
+		// As dbt does, keep the proof of a browser or MFA login if the account allows, to spare the next prompt.
+		ClientStoreTemporaryCredential: configBool(c.uses("externalbrowser")),
+		ClientRequestMfaToken:          configBool(c.uses("username_password_mfa")),
 
-		LoginTimeout:   cmp.Or(time.Duration(c.ConnectTimeout)*time.Second, loginTimeout),
-		ClientTimeout:  roundTripTimeout,
+		LoginTimeout:   c.loginTimeout(),
+		ClientTimeout:  max(roundTripTimeout, c.loginTimeout()),
 		RequestTimeout: timeout,
 		MaxRetryCount:  retries,
 		Params: map[string]*string{
@@ -91,6 +104,13 @@ func (c Config) driverConfig(timeout time.Duration) gosnowflake.Config {
 			"go_query_result_format": new("json"),
 		},
 	}
+}
+
+func configBool(on bool) gosnowflake.ConfigBool {
+	if on {
+		return gosnowflake.ConfigBoolTrue
+	}
+	return gosnowflake.ConfigBoolFalse
 }
 
 func explainLogin(config Config, err error) error {

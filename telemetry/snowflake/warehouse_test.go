@@ -20,20 +20,6 @@ import (
 	"github.com/incrementalize/incrementalize/telemetry/snowflake"
 )
 
-func open(t *testing.T, config snowflake.Config, options telemetry.Options) telemetry.Warehouse {
-	t.Helper()
-	w, err := snowflake.Open(t.Context(), config, options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := w.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	return w
-}
-
 // start returns a fake account that has run the statements, and a connection to it.
 func start(t *testing.T, statements ...string) (*fake.Server, telemetry.Warehouse) {
 	t.Helper()
@@ -44,7 +30,7 @@ func start(t *testing.T, statements ...string) (*fake.Server, telemetry.Warehous
 			t.Fatalf("%v\n%s", err, sql)
 		}
 	}
-	return account, open(t, account.Config(), telemetry.Options{})
+	return account, warehousetest.Connect(t, snowflake.Open, account.Config(), telemetry.Options{})
 }
 
 func wantOne(t *testing.T, w telemetry.Warehouse) {
