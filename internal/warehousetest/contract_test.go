@@ -187,7 +187,7 @@ func (c contract) readOnly(t *testing.T) {
 func (c contract) cancellation(t *testing.T) {
 	digits := c.Quote(c.Create(t, "digits", "n integer", strings.Fields("0 1 2 3 4 5 6 7 8 9")...))
 	var terms, sources []string
-	for _, alias := range strings.FieldsSeq("a b c d e f g h i j k l") { // a trillion rows
+	for alias := range strings.FieldsSeq("a b c d e f g h i j k l") { // a trillion rows
 		terms, sources = append(terms, alias+".n"), append(sources, digits+" as "+alias)
 	}
 	endless := "select max(" + strings.Join(terms, " + ") + ") from " + strings.Join(sources, " cross join ")
