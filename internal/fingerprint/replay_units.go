@@ -75,8 +75,6 @@ func (r *replay) unsampledArrivals(c Change, sample *samplePair) {
 	for start, bucket := range days.buckets {
 		switch {
 		case !bucket.changed() || bucket.growth() < 0:
-		case start == Null && bucket.growth() == 0 && r.motion.moves[r.Stamp]:
-			r.change(Null, 1) // one row may have gained a time as another arrived without
 		case days.straddles(start, r.anchor) && start >= r.anchor.midnight():
 			r.change(r.anchor, max(1, bucket.growth())) // the day was still filling, so the sample must speak for it
 		default:

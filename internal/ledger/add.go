@@ -17,7 +17,7 @@ const (
 )
 
 // Add stores a record and prunes the model's old ones. It adds nothing for a build that is already there, except to
-// give a snapshot to a record that has none. The oldest Builds are dropped if the file would pass MaxFileBytes.
+// give a snapshot to a recent record that has none. The oldest Builds are dropped if the file would pass MaxFileBytes.
 func (l *Ledger) Add(record Record) (added bool, err error) {
 	if record.UniqueID == "" || record.BuildID == "" || record.BuiltAt.IsZero() {
 		return false, errors.New("cannot record a build without its model, id and time")
@@ -28,7 +28,7 @@ func (l *Ledger) Add(record Record) (added bool, err error) {
 		switch {
 		case i < 0:
 			i, files = len(files), append(files, file[Record]{freePath(dir, record.BuiltAt, record.BuildID, recordKind), record})
-		case files[i].value.Snapshot == nil && record.Snapshot != nil:
+		case files[i].value.Snapshot == nil && record.Snapshot != nil && countSnapshots(files[i:]) < keptSnapshots:
 			files[i].value = upgrade(files[i].value, record)
 		default:
 			return nil
@@ -43,6 +43,15 @@ func (l *Ledger) Add(record Record) (added bool, err error) {
 		return added, fmt.Errorf("cannot record %s in the ledger: %w", record.UniqueID, err)
 	}
 	return added, nil
+}
+
+func countSnapshots(files []file[Record]) (n int) {
+	for _, f := range files {
+		if f.value.Snapshot != nil {
+			n++
+		}
+	}
+	return n
 }
 
 // upgrade keeps what only the earlier record of a build knew.

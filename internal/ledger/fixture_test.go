@@ -1,0 +1,66 @@
+package ledger
+
+import (
+	"testing"
+	"time"
+
+	fp "github.com/incrementalize/incrementalize/internal/fingerprint"
+	"github.com/incrementalize/incrementalize/telemetry"
+)
+
+// The files in testdata/ledger/v1 are never regenerated: users have ledgers like them.
+func TestVersion1Opens(t *testing.T) {
+	l := &Ledger{"../../testdata/ledger/v1"}
+	equal(t, []string{orders}, must(l.Models()))
+	equal(t, []Record{fixtureRecord()}, intact(t, l))
+	verdicts, _ := l.Verdicts(orders)
+	equal(t, []Verdict{fixtureVerdict()}, verdicts)
+}
+
+func fixtureRecord() Record {
+	const march1, day = 1709251200, 86400
+	start := time.Date(2024, time.March, 2, 6, 0, 0, 123456789, time.UTC)
+	created := fp.TimeColumn{
+		Name: "created", Max: march1 + 3600, Latest: march1 + 60, Nulls: fp.Tally{Rows: 1, Sum: 7},
+		Calendar: fp.Calendar{Months: 1293840000, Days: 1614556800, Tail: march1 + 32*day},
+		Buckets: []fp.Bucket{
+			{Start: -365 * day, Tally: fp.Tally{Rows: 1, Sum: 1<<32 - 1}},
+			{Start: march1, Tally: fp.Tally{Rows: 5_000_000_000, Sum: 36}},
+		},
+		Split: march1 + 30, BeforeSplit: fp.Tally{Rows: 4, Sum: 9},
+	}
+	return Record{
+		UniqueID: orders, Relation: telemetry.Relation{Database: "analytics", Schema: "marts", Name: "orders"},
+		BuildID: "run-1", BuiltAt: start.Add(time.Minute), Definition: "5d41402a", Materialized: "table", PredictedShare: new(0.03),
+		Builds: []Build{{ID: "q0", Start: start.AddDate(0, 0, -1), Seconds: 61}, {
+			ID: "q1", Start: start, End: start.Add(time.Minute), Seconds: 59.5, Rows: new(int64(0)), Incremental: true,
+			WarehouseSize: "Small", WarehouseType: "STANDARD", Credits: new(0.25), BytesBilled: new(int64(1 << 40)), SlotMillis: new(int64(9000)),
+		}},
+		Snapshot: &fp.Snapshot{
+			Clock: march1 + 120, WeekStart: time.Monday, Engine: 1<<60 - 1, Columns: "0123456789abcdef",
+			Tally: fp.Tally{Rows: 5_000_000_002, Sum: 42},
+			Times: []fp.TimeColumn{created, {Name: "never", Max: fp.Null, Latest: fp.Null, Split: fp.Null}},
+			Samples: []fp.Sample{{
+				Unit:  []fp.UnitColumn{{Name: "created", Truncate: "month"}, {Name: "id"}},
+				Times: []string{"created", "never", "loaded"}, Below: 1 << 60,
+				Units: []fp.Unit{
+					{Hash: 0, Tally: fp.Tally{Rows: 1, Sum: 11}, Times: []fp.Instant{march1 + 5, fp.Null, 0}},
+					{Hash: 1<<60 - 2, Tally: fp.Tally{Rows: 300, Sum: 12}, Times: []fp.Instant{-day, fp.Null, march1}},
+				},
+			}},
+			Inputs: []fp.InputState{
+				{ID: "seed.shop.countries", Columns: "aa", Tally: fp.Tally{Rows: 200, Sum: 3}},
+				{ID: "model.shop.customers", Columns: "bb", Tally: fp.Tally{Rows: 9, Sum: 4}, ChangeTime: &created},
+			},
+		},
+	}
+}
+
+func fixtureVerdict() Verdict {
+	return Verdict{
+		UniqueID: orders, PatchHash: "7d793037", Definition: "5d41402a", Outcome: Diverged, Mode: Shadow,
+		Summary: "3 rows are missing on 2024-02-27", Exercised: []ChangeKind{Inserts, LateRows, Updates, Deletes, Rerun},
+		At: time.Date(2024, time.March, 3, 9, 0, 0, 0, time.UTC), Steps: 4,
+		IncrementalSeconds: new(2.5), FullSeconds: new(60.0), WorkShare: new(0.04),
+	}
+}
