@@ -54,6 +54,7 @@ type Dialect struct {
 
 	now        string
 	minusDays  string // {x} {n}
+	toDate     string // {x}; empty for a plain cast
 	truncate   string // {x} {unit}; gives a date
 	exactTime  string // {x}; text that keeps every digit of a time
 	epoch      string // {x}; gives whole seconds

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 )
@@ -33,7 +34,7 @@ func (d *Dialect) MinusDays(x string, n int) string {
 // Truncate is the first date of the day, week, month, quarter or year that holds the time x.
 func (d *Dialect) Truncate(x, unit string) string {
 	if unit == "day" {
-		return "cast(" + x + " as date)"
+		return fill(cmp.Or(d.toDate, "cast({x} as date)"), x)
 	}
 	return fill(strings.ReplaceAll(d.truncate, "{unit}", unit), x)
 }

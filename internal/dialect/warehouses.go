@@ -31,7 +31,8 @@ var BigQuery = &Dialect{
 
 	now:        "current_timestamp()",
 	minusDays:  "date_sub(cast({x} as date), interval {n} day)",
-	truncate:   "date_trunc(cast({x} as date), {unit})",
+	toDate:     "date({x})",
+	truncate:   "date_trunc(date({x}), {unit})",
 	epoch:      "unix_seconds(cast({x} as timestamp))",
 	hashColumn: "to_json_string({x})", hashJoin: ", '|', ",
 	hash:    "(farm_fingerprint(concat({x})) & " + hashMask + ")",

@@ -1,0 +1,252 @@
+package shape
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sqlparse"
+)
+
+// binder resolves the expressions of one block.
+type binder struct {
+	*builder
+	block *block
+	scope *scope
+
+	aliases      []Column // the select list so far
+	aliasesFirst bool
+	parameters   []sqlparse.Ident // of the enclosing lambdas
+}
+
+func (b *binder) bind(node *sqlparse.Expr) *expr {
+	switch node.Kind {
+	case sqlparse.Column:
+		return b.column(node.Path)
+	case sqlparse.Number, sqlparse.String:
+		e := literal(node.Text, node.Start)
+		if node.Kind == sqlparse.String && b.model.FromClock != nil && b.model.FromClock(node.Text) {
+			b.addMark(e, clockMark, "the time at which dbt started")
+		}
+		return e
+	case sqlparse.Keyword:
+		e := literal("", node.Start)
+		e.op, e.lineage.NotNull = node.Op, node.Op != "null"
+		return e
+	case sqlparse.Subquery:
+		return b.subquery(node)
+	case sqlparse.Call:
+		return b.call(node)
+	case sqlparse.Cast:
+		return b.cast(node)
+	case sqlparse.Operator, sqlparse.Case, sqlparse.Interval:
+	}
+	outer := b.parameters
+	b.parameters = append(slices.Clip(outer), node.Path...)
+	e := combine(operatorName(node), node.Start, b.bindAll(node.Args)...)
+	b.parameters = outer
+	e.text = strings.ToLower(node.Text)
+	e.lineage.Class = resultClass(e)
+	return e
+}
+
+func operatorName(node *sqlparse.Expr) string {
+	switch node.Kind { //nolint:exhaustive // the other kinds carry their own name
+	case sqlparse.Case:
+		return "case"
+	case sqlparse.Interval:
+		return "interval"
+	}
+	return node.Op
+}
+
+func literal(text string, offset int) *expr {
+	return &expr{kind: literalExpr, text: text, lineage: &Lineage{NotNull: true}, offset: offset}
+}
+
+func (b *binder) bindAll(nodes []*sqlparse.Expr) []*expr {
+	exprs := make([]*expr, len(nodes))
+	for i, node := range nodes {
+		exprs[i] = b.bind(node)
+	}
+	return exprs
+}
+
+func (b *binder) bindOrder(items []sqlparse.OrderItem, bind func(*sqlparse.Expr) *expr) []sortKey {
+	keys := make([]sortKey, len(items))
+	for i, item := range items {
+		keys[i] = sortKey{bind(item.Expr), item.Desc}
+	}
+	return keys
+}
+
+func (b *binder) addMark(e *expr, kind markKind, name string) *mark {
+	m := &mark{kind: kind, at: b.at(e.offset), name: name, sources: b.block.sources()}
+	e.lineage.marks = union(e.lineage.marks, []*mark{m})
+	return m
+}
+
+func (b *binder) cast(node *sqlparse.Expr) *expr {
+	e := combine("cast", node.Start, b.bind(node.Args[0]))
+	e.text = node.Text
+	e.lineage.Class, e.lineage.NotNull = dialect.Classify(node.Text), e.args[0].lineage.NotNull
+	if arg := e.args[0]; arg.kind == literalExpr && e.lineage.Class.IsTime() && clockWords[strings.ToLower(arg.text)] {
+		b.addMark(e, clockMark, "'"+arg.text+"'")
+	}
+	return e
+}
+
+func (b *binder) call(node *sqlparse.Expr) *expr {
+	args := make([]*expr, len(node.Args))
+	for i, arg := range node.Args {
+		if part, ok := datePartArgument(node, i, b.dialect); ok {
+			args[i] = literal(part, arg.Start)
+		} else {
+			args[i] = b.bind(arg)
+		}
+	}
+	e := combine(node.Op, node.Start, args...)
+	e.lineage.Class, e.lineage.NotNull = resultClass(e), neverNull(e)
+	if node.Filter != nil {
+		e.lineage.absorb(b.bind(node.Filter).lineage)
+	}
+	for _, key := range b.bindOrder(node.OrderBy, b.bind) {
+		e.lineage.absorb(key.lineage)
+	}
+	switch {
+	case node.Over != nil:
+		b.windowCall(e, node.Over)
+	case isAggregate(node):
+		b.aggregateCall(e, node)
+	case readsClock(node):
+		b.addMark(e, clockMark, node.Op)
+	case randomFunctions[node.Op]:
+		b.addMark(e, randomMark, node.Op+"()")
+	case len(node.Path) > 1 && !builtInSchemas[strings.ToLower(node.Path[0].Name)]:
+		b.addMark(e, functionMark, node.Op+"()")
+	}
+	return e
+}
+
+func (b *binder) aggregateCall(e *expr, node *sqlparse.Expr) {
+	e.kind = aggregateExpr
+	if node.Filter != nil || node.Distinct {
+		e.text = "partial"
+	}
+	b.block.aggregates = true
+	if len(b.block.sources()) == 0 {
+		return // it ranges over one row's own array, or over constants
+	}
+	e.lineage.Revised, e.lineage.grows = true, e.op == "count" || e.op == "max"
+	m := b.addMark(e, aggregateMark, e.op+"()")
+	if b.block.node.GroupBy == nil {
+		m.kind = totalMark
+	}
+	if listAggregates[e.op] && len(node.OrderBy) == 0 {
+		m.ties = &Tie{At: m.at, Name: m.name}
+	}
+}
+
+func (b *binder) windowCall(e *expr, over *sqlparse.Window) {
+	w := &window{function: e.op, partition: b.bindAll(over.PartitionBy), order: b.bindOrder(over.OrderBy, b.bind), frame: over.Frame}
+	if f := over.Frame; f != nil && f.Range && f.Start.Offset != nil {
+		w.reach = b.bind(f.Start.Offset)
+	}
+	e.kind, e.window = windowExpr, w
+	for _, key := range w.keys() {
+		e.lineage.absorb(key.lineage)
+	}
+	e.lineage.Revised = len(b.block.sources()) > 0
+	e.lineage.ranks, e.lineage.grows = rankFunctions[e.op], e.op == "count" && len(w.order) == 0
+	w.mark = b.addMark(e, windowMark, e.op+"()")
+	b.block.windows = append(b.block.windows, w)
+}
+
+// keys lists what a window partitions and orders by.
+func (w *window) keys() []*expr {
+	keys := slices.Clone(w.partition)
+	for _, key := range w.order {
+		keys = append(keys, key.expr)
+	}
+	return keys
+}
+
+// subquery is a query inside an expression.
+type subquery struct {
+	rel  *relation
+	expr *expr
+	mark *mark
+	kind SideKind
+}
+
+func (b *binder) subquery(node *sqlparse.Expr) *expr {
+	inner := &scope{parent: b.scope.parent, block: b.block}
+	rel := b.query(node.Query, inner)
+	e := combine(node.Op, node.Start, b.bindAll(node.Args)...)
+	e.kind = subqueryExpr
+	e.lineage.marks = union(e.lineage.marks, rel.rowMarks)
+	for _, c := range rel.columns {
+		if node.Op != "exists" {
+			e.lineage.marks = union(e.lineage.marks, c.marks)
+			e.lineage.Origins = union(e.lineage.Origins, c.Origins)
+		}
+	}
+	sub := &subquery{rel: rel, expr: e, mark: b.addMark(e, subqueryMark, "a subquery"), kind: Summarised}
+	if node.Op == "" {
+		e.lineage.Optional = len(rel.sources) > 0
+		sub.kind = Total
+		if inner.correlated {
+			sub.kind = Joined
+		}
+	}
+	b.block.subqueries = append(b.block.subqueries, sub)
+	return e
+}
+
+// conjuncts binds a condition, split at its ANDs.
+func (b *binder) conjuncts(node *sqlparse.Expr) []*expr {
+	var exprs []*expr
+	for _, part := range splitAnd(node) {
+		if !slices.ContainsFunc(b.model.Ignore, func(s sqlparse.Span) bool { return s.Start <= part.Start && part.End <= s.End }) {
+			exprs = append(exprs, b.condition(part))
+		}
+	}
+	return exprs
+}
+
+func splitAnd(node *sqlparse.Expr) []*sqlparse.Expr {
+	switch {
+	case node == nil:
+		return nil
+	case node.Kind != sqlparse.Operator || node.Op != "and":
+		return []*sqlparse.Expr{node}
+	}
+	var parts []*sqlparse.Expr
+	for _, arg := range node.Args {
+		parts = append(parts, splitAnd(arg)...)
+	}
+	return parts
+}
+
+// condition binds one conjunct, and notes what its form says about the subqueries and clocks in it.
+func (b *binder) condition(node *sqlparse.Expr) *expr {
+	first := len(b.block.subqueries)
+	bound := *b.bind(node)
+	e := &bound
+	e.offset = node.Start
+	for _, sub := range b.block.subqueries[first:] {
+		switch {
+		case sub.expr.op == "":
+		case e.kind == subqueryExpr && e.op != "all":
+			sub.kind = Joined
+		default:
+			sub.kind = Negated
+		}
+	}
+	if high, low, ok := e.bound(); ok && high.lineage.StampsBuild() && !low.lineage.has(clockMark) {
+		e.lineage = &Lineage{}
+		e.lineage.absorb(low.lineage)
+		b.addMark(e, ceilingMark, high.lineage.marks[0].name).origins = low.lineage.Origins
+	}
+	return e
+}

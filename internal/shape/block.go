@@ -1,0 +1,274 @@
+package shape
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/sqlparse"
+)
+
+// block is one SELECT, with its clauses in the order in which they apply.
+type block struct {
+	node   *sqlparse.Select // nil in a block that only renames columns
+	owner  string           // the model's id
+	from   []*source
+	shared []sharedColumn
+
+	where    []*expr
+	expanded []*expr // the values that UNNEST and its kin turn into rows
+
+	aggregates bool
+	groups     []*expr
+	subtotals  []*expr
+	having     []*expr
+
+	windows []*window
+	qualify []*expr
+	// winners is the window of which only each partition's first row is kept.
+	winners *window
+
+	subqueries []*subquery
+}
+
+func (blk *block) at(offset int) rules.Place { return rules.Place{Node: blk.owner, Offset: offset} }
+
+func (blk *block) grouped() bool { return blk.aggregates || blk.node != nil && blk.node.GroupBy != nil }
+
+func (blk *block) sources() []*Source {
+	var sources []*Source
+	for _, src := range blk.from {
+		sources = union(sources, src.rel.sources)
+	}
+	return sources
+}
+
+func (b *builder) block(node *sqlparse.Select, order []sqlparse.OrderItem, s *scope) *relation {
+	blk := &block{node: node, owner: b.model.ID}
+	bn := &binder{builder: b, block: blk, scope: &scope{parent: s, block: blk}}
+	bn.addSources(node.From)
+	bn.findFirstOnly()
+	bn.bindJoins()
+
+	// Stars wait for the other clauses, which may name columns that no catalog lists.
+	items := bn.bindItems()
+	blk.where = bn.conjuncts(node.Where)
+	blk.having = bn.conjuncts(node.Having)
+	blk.qualify = bn.conjuncts(node.Qualify)
+	bn.bindDistinctOn(items, order)
+	rel := &relation{op: blk, facts: facts{columns: bn.selectList(items)}}
+	bn.bindGroups(rel.columns)
+
+	b.noteMatched(blk)
+	blk.findWinners()
+	blk.markRevised(rel.columns)
+	blk.collectFacts(rel)
+	blk.findKeys(rel)
+	blk.passRankings(rel.columns)
+	return b.restrict(rel, node)
+}
+
+// restrict applies the clauses that pick rows by looking at all of them.
+func (b *builder) restrict(rel *relation, node *sqlparse.Select) *relation {
+	if node.AsValue {
+		rel.columns = append(rel.columns, newColumn(wildcard, &Lineage{}))
+	}
+	if node.ConnectBy != nil {
+		rel = behind(rel, rules.Finding{Code: rules.Recursion, At: b.at(node.ConnectBy.Start), Detail: "CONNECT BY walks a hierarchy"})
+	}
+	if node.Sample != nil {
+		rel = b.limited(rel, node.Sample.Start, "the result is sampled")
+	}
+	if node.Top != nil {
+		rel = b.limited(rel, node.Top.Start, "the result is limited")
+	}
+	return rel
+}
+
+// bindItems binds the select list, leaving a column with no expression where a star stands.
+func (b *binder) bindItems() []Column {
+	items := make([]Column, len(b.block.node.Items))
+	for i, item := range b.block.node.Items {
+		if item.Star != nil {
+			continue
+		}
+		e := b.bind(item.Expr)
+		items[i] = columnOf(b.itemName(item, e), e)
+		if item.Alias.Name != "" {
+			b.aliases = append(b.aliases, items[i])
+		}
+		if e.contains(func(e *expr) bool { return e.kind == scalarExpr && generators[e.op] && e.op != "range" }) {
+			b.block.expanded = append(b.block.expanded, e)
+		}
+	}
+	return items
+}
+
+func (b *binder) itemName(item sqlparse.SelectItem, e *expr) string {
+	node := item.Expr
+	for node.Kind == sqlparse.Cast && b.dialect.NamesCasts {
+		node = node.Args[0]
+	}
+	switch {
+	case item.Alias.Name != "":
+		return b.stored(item.Alias)
+	case node.Kind != sqlparse.Column:
+		return ""
+	case e.kind == refExpr:
+		return e.name
+	}
+	return b.stored(node.Path[len(node.Path)-1])
+}
+
+func (b *binder) selectList(items []Column) []Column {
+	if !slices.ContainsFunc(items, func(c Column) bool { return c.expr == nil }) {
+		return items
+	}
+	var columns []Column
+	for i, item := range items {
+		if item.expr != nil {
+			columns = append(columns, item)
+		} else {
+			columns = b.expandStar(columns, b.block.node.Items[i].Star)
+		}
+	}
+	return columns
+}
+
+func (b *binder) expandStar(columns []Column, star *sqlparse.Star) []Column {
+	blk, first := b.block, len(columns)
+	if star.Pattern {
+		b.note(rules.SQLNotUnderstood, star.Start, "columns chosen by a pattern are not analysed")
+	}
+	qualified := len(star.Qualifier) > 0
+	only := -1
+	if qualified {
+		if only = blk.sourceNamed(star.Qualifier[len(star.Qualifier)-1].Name); only < 0 {
+			// The fields of a struct.
+			return blk.addWildcard(columns, &expr{kind: unknownExpr, lineage: combine("field", star.Start, b.column(star.Qualifier)).lineage})
+		}
+	}
+	for i, src := range blk.from {
+		if qualified && i != only || src.join == sqlparse.JoinSemi || src.join == sqlparse.JoinAnti {
+			continue
+		}
+		columns = slices.Grow(columns, len(src.rel.columns))
+		for _, c := range append(slices.Clip(src.rel.columns), src.discovered...) {
+			switch shared := slices.IndexFunc(blk.shared, func(s sharedColumn) bool { return s.key == c.key }); {
+			case c.key == wildcard:
+				columns = blk.addWildcard(columns, blk.ref(i, c))
+			case !qualified && hasName(src.hidden, c.Name), namedIn(star.Exclude, c.Name):
+			case !qualified && shared >= 0:
+				columns = append(columns, columnOf(c.Name, blk.shared[shared].expr))
+			default:
+				e := blk.ref(i, c)
+				columns = append(columns, Column{Name: c.Name, key: c.key, Lineage: e.lineage, expr: e})
+			}
+		}
+	}
+	return b.modifyStar(columns, first, star)
+}
+
+// addWildcard keeps a relation to one wildcard. With two, an unknown column could come from either.
+func (blk *block) addWildcard(columns []Column, e *expr) []Column {
+	i := slices.IndexFunc(columns, func(c Column) bool { return c.key == wildcard })
+	if i < 0 {
+		return append(columns, columnOf(wildcard, e))
+	}
+	columns[i] = columnOf(wildcard, &expr{kind: unknownExpr, lineage: combine("", 0, columns[i].expr, e).lineage})
+	return columns
+}
+
+// modifyStar applies REPLACE and RENAME to the columns from first on.
+func (b *binder) modifyStar(columns []Column, first int, star *sqlparse.Star) []Column {
+	set := func(old sqlparse.Ident, c Column) {
+		if i := slices.IndexFunc(columns[first:], func(c Column) bool { return strings.EqualFold(c.Name, old.Name) }); i >= 0 {
+			columns[first+i] = c
+		} else {
+			columns = append(columns, c)
+		}
+	}
+	for _, item := range star.Replace {
+		set(item.Alias, columnOf(b.stored(item.Alias), b.bind(item.Expr)))
+	}
+	for _, rename := range star.Rename {
+		set(rename.From, columnOf(b.stored(rename.To), b.column([]sqlparse.Ident{rename.From})))
+	}
+	return columns
+}
+
+func namedIn(names []sqlparse.Ident, name string) bool {
+	return slices.ContainsFunc(names, func(n sqlparse.Ident) bool { return strings.EqualFold(n.Name, name) })
+}
+
+// positioned binds a GROUP BY or ORDER BY key, in which a number means a select item.
+func (b *binder) positioned(columns []Column) func(*sqlparse.Expr) *expr {
+	return func(node *sqlparse.Expr) *expr {
+		n, err := strconv.Atoi(node.Text)
+		if node.Kind != sqlparse.Number || err != nil {
+			return b.bind(node)
+		}
+		known := func(c Column) bool { return c.expr != nil && c.key != wildcard }
+		if n >= 1 && n <= len(columns) && all(columns[:n], known) {
+			return columns[n-1].expr
+		}
+		return b.block.unresolved(node.Text)
+	}
+}
+
+func (b *binder) bindGroups(columns []Column) {
+	blk, by := b.block, b.block.node.GroupBy
+	if by == nil {
+		return
+	}
+	b.aliasesFirst = b.dialect.GroupsByAlias
+	for _, node := range by.Keys {
+		blk.groups = append(blk.groups, b.positioned(columns)(node))
+	}
+	for _, node := range by.Subtotals {
+		blk.subtotals = append(blk.subtotals, b.positioned(columns)(node))
+	}
+	for _, c := range columns {
+		if by.All && !c.expr.contains(func(e *expr) bool { return e.kind == aggregateExpr || e.kind == windowExpr }) {
+			blk.groups = append(blk.groups, c.expr)
+		}
+	}
+}
+
+// markRevised flags the columns that a group's other rows can change, though no aggregate function shows it.
+func (blk *block) markRevised(columns []Column) {
+	keys := append(slices.Clip(blk.groups), blk.subtotals...)
+	for i, c := range columns {
+		if blk.grouped() && !c.expr.fixedBy(keys) || blk.winners != nil && !c.expr.fixedBy(blk.winners.partition) {
+			columns[i].Lineage = c.revised()
+		}
+		if c.expr.contains(func(e *expr) bool { return e.among(blk.subtotals) }) {
+			nullable := *columns[i].Lineage
+			nullable.NotNull = false
+			columns[i].Lineage = &nullable
+		}
+	}
+}
+
+func (blk *block) collectFacts(rel *relation) {
+	deciding := slices.Concat(blk.where, blk.having, blk.qualify, blk.expanded)
+	for _, src := range blk.from {
+		rel.inherit(&src.rel.facts)
+		deciding = append(deciding, src.on...)
+	}
+	for _, key := range slices.Concat(blk.groups, blk.subtotals) {
+		if !key.lineage.StampsBuild() {
+			deciding = append(deciding, key)
+		}
+	}
+	for _, sub := range blk.subqueries {
+		rel.sources, rel.gaps = union(rel.sources, sub.rel.sources), union(rel.gaps, sub.rel.gaps)
+	}
+	for _, e := range deciding {
+		rel.rowMarks = union(rel.rowMarks, e.lineage.marks)
+	}
+	if blk.node.Distinct {
+		rel.compareRows()
+	}
+}

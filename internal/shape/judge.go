@@ -1,0 +1,179 @@
+package shape
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/naming"
+	"github.com/incrementalize/incrementalize/internal/rules"
+)
+
+// Role says what the feed's column records. A time parsed out of another column goes by the name it is given.
+func (f Feed) Role(output string) naming.Role {
+	if role := f.Source.Role(f.Column); role != naming.OtherTime || !f.Parsed || naming.LooksLikeTime(f.Column) {
+		return role
+	}
+	return naming.RoleOf(output)
+}
+
+// Findings lists what holds whichever way the model is sliced: clocks, randomness and SQL that was not analysed.
+func (q *Query) Findings() []rules.Finding {
+	findings := slices.Clone(q.root.gaps)
+	add := func(code rules.Code, m *mark, detail string) {
+		findings = union(findings, []rules.Finding{{Code: code, At: m.at, Detail: detail}})
+	}
+	for _, m := range q.root.rowMarks {
+		if m.kind == clockMark {
+			add(rules.ClockFilter, m, "rows are chosen by "+m.name)
+		}
+	}
+	for _, c := range q.root.columns {
+		for _, m := range c.marks {
+			switch {
+			case m.kind != clockMark:
+			case c.StampsBuild():
+				add(rules.BuildTimeStamp, m, c.Name+" is set from "+m.name)
+			default:
+				add(rules.ClockValue, m, c.Name+" depends on "+m.name)
+			}
+		}
+	}
+	for _, m := range q.live {
+		if m.kind == randomMark {
+			add(rules.RandomValue, m, "the output depends on "+m.name)
+		} else if m.kind == functionMark {
+			add(rules.UserFunction, m, m.name+" is defined outside the project's SQL")
+		}
+	}
+	return findings
+}
+
+func (q *Query) depends(m *mark) bool { return m == nil || slices.ContainsFunc(q.live, m.same) }
+
+// judge turns what a trace collected into findings, now that all of its feeds are known.
+func (q *Query) judge(t *Trace, request Request) {
+	for _, h := range t.hazards {
+		if h.Code == rules.BucketCanEmpty && (request.Mode == Groups || request.Mode == Rows || t.Latest) {
+			h.Code = rules.GroupCanVanish
+		}
+		if q.depends(h.only) {
+			t.add(h.Code, h.At, h.Detail)
+		}
+	}
+	for _, feed := range t.Feeds {
+		if feed.Combined && feed.Role(request.Columns[0]) == naming.ChangeTime {
+			t.add(rules.RowsChangeBucket, rules.Place{}, fmt.Sprintf("rows are combined by %s, which moves when a row changes", feed))
+		}
+	}
+	for _, side := range t.sides {
+		if q.depends(side.only) {
+			t.judgeSide(side)
+		}
+	}
+	for _, g := range t.gates {
+		t.judgeGate(g, request.Mode)
+	}
+	for _, m := range q.live {
+		if m.ties != nil {
+			t.Ties = union(t.Ties, []*Tie{m.ties})
+		}
+		if m.kind == ceilingMark && (request.Mode != Since || !all(m.origins, t.followsFixed)) {
+			t.add(rules.ClockFilter, m.at, "rows are held back by "+m.name)
+		}
+	}
+	q.judgeSnapshots(t)
+}
+
+func (t *Trace) add(code rules.Code, at rules.Place, detail string) {
+	if !slices.ContainsFunc(t.Findings, func(f rules.Finding) bool { return f.Code == code && f.At == at }) {
+		t.Findings = append(t.Findings, rules.Finding{Code: code, At: at, Detail: detail})
+	}
+}
+
+func (t *Trace) feedsFrom(source *Source) bool {
+	return slices.ContainsFunc(t.Feeds, func(f Feed) bool { return f.Source == source })
+}
+
+func (t *Trace) follows(origin Origin) bool {
+	return slices.ContainsFunc(t.Feeds, func(f Feed) bool { return f.is(origin) })
+}
+
+func (t *Trace) followsFixed(origin Origin) bool {
+	return t.follows(origin) && origin.Source.Role(origin.Column) != naming.ChangeTime
+}
+
+func (t *Trace) judgeSide(side Side) {
+	name := side.Source.Name
+	switch {
+	case side.Kind == Joined || !side.Source.mayGrow() && !t.feedsFrom(side.Source):
+		i := slices.IndexFunc(t.Joined, func(s Side) bool { return s.Source == side.Source })
+		if i < 0 {
+			t.Joined = append(t.Joined, side)
+		} else if t.Joined[i].Kind == Joined {
+			t.Joined[i] = side
+		}
+	case side.Kind == Summarised:
+		t.add(rules.JoinedAggregate, side.At, "a summary of "+name+" is joined here")
+	case side.Kind == Total:
+		t.add(rules.DependsOnTotal, side.At, "a figure over all of "+name+" is used here")
+	default:
+		t.add(rules.AntiJoin, side.At, "rows that match "+name+" are left out")
+	}
+}
+
+func (t *Trace) judgeGate(g gate, mode Mode) {
+	source := g.Source
+	role := source.Role(g.Column)
+	isKey := slices.ContainsFunc(source.Keys, func(k Key) bool { return hasName(k.Columns, g.Column) })
+	// A model that recomputes whole groups sees its own input's deletions. All that can go wrong is a group emptying.
+	recomputed := !g.upstream && (mode == Buckets || mode == Groups)
+	switch {
+	case !t.feedsFrom(source) || source.Kind == Seed || isKey:
+	case naming.MarksDeletion(g.Column) && !recomputed:
+		t.add(rules.SoftDelete, g.at, "rows are filtered on "+g.Origin.String())
+	case role == naming.CreationTime, t.followsFixed(g.Origin), g.floor && role <= naming.ArrivalTime:
+	default:
+		t.add(rules.MutableFilter, g.at, "rows are filtered on "+g.Origin.String())
+	}
+}
+
+func (q *Query) judgeSnapshots(t *Trace) {
+	closes := func(o Origin) bool {
+		return o.Source.Kind == Snapshot && t.feedsFrom(o.Source) && (strings.EqualFold(o.Column, "dbt_valid_to") || o.Column == wildcard)
+	}
+	for _, g := range t.gates {
+		if closes(g.Origin) {
+			t.add(rules.SnapshotValidity, g.at, "rows are filtered on "+g.Origin.String())
+		}
+	}
+	for _, c := range q.root.columns {
+		if i := slices.IndexFunc(c.Origins, closes); i >= 0 {
+			t.add(rules.SnapshotValidity, rules.Place{}, "the output includes dbt_valid_to of "+c.Origins[i].Source.Name)
+		}
+	}
+}
+
+// StampOf returns what a time column of the table records at its weakest, and whether every change to the table's
+// rows would move it if its sources' columns moved.
+func (t *Table) StampOf(column string) (role naming.Role, sound bool) {
+	trace := t.trace(column)
+	for _, feed := range trace.Feeds {
+		role = max(role, feed.Role(column))
+	}
+	unconditional := func(h hazard) bool { return h.only == nil }
+	return role, len(trace.Feeds) > 0 && !slices.ContainsFunc(trace.hazards, unconditional)
+}
+
+// Origins lists, for each source, the columns that the output's values come from.
+func (q *Query) Origins(source *Source) []string {
+	var names []string
+	for _, c := range q.root.columns {
+		for _, origin := range c.Origins {
+			if origin.Source == source {
+				names = union(names, []string{origin.Column})
+			}
+		}
+	}
+	return names
+}
