@@ -11,6 +11,8 @@ const (
 	FloatNoise Kind = "float_noise"
 	// RankingTies means that the rows are the same but for ranks that tied rows have swapped.
 	RankingTies Kind = "ranking_ties"
+	// Incomplete means that some tables of two schemas could not be compared, and that none of the others is Different.
+	Incomplete Kind = "incomplete"
 	// Different means anything else, including a column that only one side has.
 	Different Kind = "different"
 )
@@ -163,7 +165,7 @@ type Change struct {
 type SchemaComparison struct {
 	A string `json:"a"`
 	B string `json:"b"`
-	// Kind is the worst of the tables' kinds, and Different when a table is on one side only. It leaves out Failures.
+	// Kind is the worst of the tables' kinds, and Different when a table is on one side only.
 	Kind     Kind          `json:"kind"`
 	OnlyInA  []string      `json:"only_in_a"`
 	OnlyInB  []string      `json:"only_in_b"`

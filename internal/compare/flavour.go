@@ -1,0 +1,94 @@
+package compare
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/telemetry"
+)
+
+// flavour is what a comparison needs to know of a warehouse beyond its dialect.
+type flavour struct {
+	// tables lists a schema's tables and views. {catalog} is a quoted database and a dot, or nothing; {path} is the
+	// quoted schema with its database; {database} and {schema} are strings.
+	tables string
+	// foldsTables is true when a table's name means the same in any case, even quoted.
+	foldsTables bool
+
+	double, timestamp, zoned string
+	// anyDecimal is a type that holds every exact number. Where there is none, the scale is chosen to fit.
+	anyDecimal string
+	// trimScale is a function that makes 1.50 hash as 1.5 does, where values keep a scale of their own.
+	trimScale string
+	// singles are the names of the 32-bit float.
+	singles []string
+	// serialize is a function that makes text of a nested value. opaque holds the starts of the type names that
+	// cannot be hashed without it.
+	serialize string
+	opaque    []string
+}
+
+var flavours = map[*dialect.Dialect]flavour{
+	dialect.Snowflake: {
+		tables: "select table_name from {catalog}information_schema.tables where table_schema = {schema}",
+		double: "float", timestamp: "timestamp_ntz", zoned: "timestamp_ltz",
+	},
+	dialect.BigQuery: {
+		tables: "select table_name from {path}.INFORMATION_SCHEMA.TABLES",
+		double: "float64", timestamp: "timestamp", zoned: "timestamp", anyDecimal: "bignumeric",
+		serialize: "to_json_string",
+	},
+	// Redshift's information_schema covers only the connected database.
+	dialect.Redshift: {
+		tables: "select table_name from svv_all_tables where database_name = {database} and schema_name = {schema}",
+		double: "double precision", timestamp: "timestamp", zoned: "timestamptz", singles: []string{"real", "float4"},
+		opaque: []string{"super"}, serialize: "json_serialize",
+	},
+	// Postgres leaves materialized views out of information_schema.
+	dialect.Postgres: {
+		tables: `select table_name from information_schema.tables where table_catalog = {database} and table_schema = {schema}
+union all
+select matviewname from pg_catalog.pg_matviews where current_database() = {database} and schemaname = {schema}`,
+		double: "double precision", timestamp: "timestamp", zoned: "timestamptz", singles: []string{"real", "float4"},
+		anyDecimal: "numeric", trimScale: "trim_scale",
+	},
+	dialect.DuckDB: {
+		tables: `select table_name from information_schema.tables
+where lower(table_catalog) = lower({database}) and lower(table_schema) = lower({schema})`,
+		foldsTables: true,
+		double:      "double", timestamp: "timestamp", zoned: "timestamptz", singles: []string{"float", "real"},
+	},
+	dialect.Databricks: {
+		tables:      "select table_name from {catalog}information_schema.tables where table_schema = lower({schema})",
+		foldsTables: true,
+		double:      "double", timestamp: "timestamp", zoned: "timestamp", singles: []string{"float", "real"},
+		opaque: []string{"map", "variant"}, serialize: "to_json",
+	},
+}
+
+// engine is a connection, and how to write SQL for it.
+type engine struct {
+	flavour
+	warehouse telemetry.Warehouse
+	dialect   *dialect.Dialect
+}
+
+func newEngine(warehouse telemetry.Warehouse, d *dialect.Dialect) (engine, error) {
+	f, ok := flavours[d]
+	if !ok {
+		return engine{}, fmt.Errorf("tables cannot be compared on %s: its adapter is not supported", d.Title)
+	}
+	return engine{flavour: f, warehouse: warehouse, dialect: d}, nil
+}
+
+func (e engine) tablesSQL(schema telemetry.Relation) string {
+	catalog, database := "", "current_database()"
+	if schema.Database != "" {
+		catalog, database = e.dialect.Quote(schema.Database)+".", e.dialect.Literal(schema.Database)
+	}
+	return strings.NewReplacer(
+		"{catalog}", catalog, "{path}", e.dialect.QuotePath(schema.Database, schema.Schema),
+		"{database}", database, "{schema}", e.dialect.Literal(schema.Schema),
+	).Replace(e.tables)
+}

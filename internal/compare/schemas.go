@@ -1,0 +1,86 @@
+package compare
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/telemetry"
+)
+
+// Schemas compares the tables and views of the same name in two schemas, given as Relations without a Name. A table
+// that cannot be compared is listed under Failures, and does not stop the others.
+func Schemas(ctx context.Context, warehouse telemetry.Warehouse, d *dialect.Dialect, a, b telemetry.Relation, options Options) (*SchemaComparison, error) {
+	e, err := newEngine(warehouse, d)
+	if err != nil {
+		return nil, err
+	}
+	var sides [2]listing
+	for side, schema := range []telemetry.Relation{a, b} {
+		if sides[side], err = e.listTables(ctx, schema); err != nil {
+			return nil, err
+		}
+		if len(sides[side].tables) == 0 {
+			return nil, fmt.Errorf("there is no schema %s, or it holds no tables; %s", escape(display(d, schema)), checkTheName)
+		}
+	}
+	return e.compareSchemas(ctx, sides[0], sides[1], options)
+}
+
+// listing is a schema and the names of its tables, in order.
+type listing struct {
+	schema telemetry.Relation
+	tables []string
+}
+
+func (l listing) table(name string) telemetry.Relation {
+	return telemetry.Relation{Database: l.schema.Database, Schema: l.schema.Schema, Name: name}
+}
+
+func (e engine) listTables(ctx context.Context, schema telemetry.Relation) (listing, error) {
+	rows, err := e.rows(ctx, e.tablesSQL(schema), 1)
+	if err != nil {
+		return listing{}, fmt.Errorf("listing the tables of %s: %w", escape(display(e.dialect, schema)), err)
+	}
+	tables := each(rows, func(row []telemetry.Cell) string { return row[0].Text })
+	slices.Sort(tables)
+	return listing{schema: schema, tables: slices.Compact(tables)}, nil
+}
+
+func (e engine) compareSchemas(ctx context.Context, a, b listing, options Options) (*SchemaComparison, error) {
+	s := &SchemaComparison{
+		A: display(e.dialect, a.schema), B: display(e.dialect, b.schema), Kind: Equal,
+		OnlyInA: []string{}, OnlyInB: slices.Clone(b.tables), Tables: []*Comparison{}, Failures: []Failure{},
+	}
+	for _, name := range a.tables {
+		i := slices.IndexFunc(s.OnlyInB, func(other string) bool {
+			return name == other || e.foldsTables && strings.EqualFold(name, other)
+		})
+		if i < 0 {
+			s.OnlyInA = append(s.OnlyInA, name)
+			continue
+		}
+		p := &pair{engine: e, relations: [2]telemetry.Relation{a.table(name), b.table(s.OnlyInB[i])}, options: options, lenient: true}
+		s.OnlyInB = slices.Delete(s.OnlyInB, i, i+1)
+		table, err := p.compare(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case err != nil:
+			s.Failures, s.Kind = append(s.Failures, Failure{Table: name, Error: err.Error()}), worse(s.Kind, Incomplete)
+		default:
+			s.Tables, s.Kind = append(s.Tables, table), worse(s.Kind, table.Kind)
+		}
+	}
+	if len(s.OnlyInA)+len(s.OnlyInB) > 0 {
+		s.Kind = Different
+	}
+	return s, nil
+}
+
+// kinds lists the verdicts from best to worst.
+var kinds = []Kind{Equal, FloatNoise, RankingTies, Incomplete, Different}
+
+func worse(a, b Kind) Kind { return kinds[max(slices.Index(kinds, a), slices.Index(kinds, b))] }
