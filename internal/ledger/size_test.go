@@ -29,10 +29,11 @@ func store(t testing.TB, snapshot fp.Snapshot) (*fp.Snapshot, int64) {
 func TestTheLargestSnapshotFits(t *testing.T) {
 	s := warehousetest.DuckDB.Open(t)
 	columns := strings.Fields("id a b c d")
-	query := "select range as id"
+	items := []string{"select range as id"}
 	for _, name := range columns[1:] {
-		query += fmt.Sprintf(", timestamp '2024-01-01' - to_seconds(cast(hash(range, '%s') %% 7000000000 as bigint)) as %[1]s", name)
+		items = append(items, fmt.Sprintf("timestamp '2024-01-01' - to_seconds(cast(hash(range, '%s') %% 7000000000 as bigint)) as %[1]s", name))
 	}
+	query := strings.Join(items, ", ")
 	spec := fp.Spec{Relation: s.CreateAs(t, "wide", query+" from range(100000)"), Columns: columns, Times: columns[1:]}
 	for i := range fp.MaxViews {
 		spec.Views = append(spec.Views, fp.View{Unit: []fp.UnitColumn{{Name: "id"}, {Name: columns[i%5]}}})
