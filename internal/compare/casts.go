@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -21,6 +22,8 @@ type column struct {
 	castTo string
 	// single is true when either side is a 32-bit float.
 	single bool
+	// hashText is true when its text is to be hashed in its place.
+	hashText bool
 }
 
 const asText = "text"
@@ -30,6 +33,7 @@ func (e engine) pairColumns(a, b telemetry.Column) column {
 	if !strings.EqualFold(a.Type, b.Type) {
 		c.castTo, c.class = e.commonType(a.Type, b.Type)
 	}
+	c.hashText = e.collides != nil && e.collides.MatchString(strings.ToLower(cmp.Or(c.castTo, a.Type)))
 	for side, stored := range []telemetry.Column{a, b} {
 		c.read[side] = e.read(stored, c.castTo)
 		c.single = c.single || slices.Contains(e.singles, strings.ToLower(stored.Type))

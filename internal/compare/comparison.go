@@ -171,6 +171,8 @@ type SchemaComparison struct {
 	OnlyInB  []string      `json:"only_in_b"`
 	Tables   []*Comparison `json:"tables"`
 	Failures []Failure     `json:"failures"`
+	// Notes name the options that fitted no table.
+	Notes []string `json:"notes"`
 }
 
 // Failure is a table that is in both schemas but could not be compared.

@@ -49,7 +49,7 @@ func (p *pair) countGroups(ctx context.Context) error {
 	r.RowDelta = r.RowsB - r.RowsA
 	if p.time != nil {
 		r.Time = newTimeline(days)
-		r.Time.Column, r.Time.Picked = p.time.name, !p.timeGiven
+		r.Time.Column, r.Time.Picked = p.time.name, p.timePicked
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ func (p *pair) chooseKey() error {
 		if !p.lenient {
 			return fmt.Errorf("the key column %w", err)
 		}
+		p.unfit = append(p.unfit, describeOptions(Options{Key: p.options.Key})...)
 	}
 	if p.options.DeclaredKey == nil {
 		return nil

@@ -205,6 +205,7 @@ func (c contract) schemas(t *testing.T) {
 		"dev against prod: 1 table different, 1 table only in prod, 1 table only in dev, 1 table not compared and 1 table equal.\n",
 		"only in prod\n  gone\n", "only in dev\n  added\n", "broken: comparing prod.broken with dev.broken: permission denied",
 		"dev.changed differs from prod.changed: 1 changed row.",
+		"notes\n  no table was compared that fits the ignored column loaded_at.\n\n",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("%q is not in:\n%s", want, text)

@@ -52,8 +52,9 @@ func (e engine) listTables(ctx context.Context, schema telemetry.Relation) (list
 func (e engine) compareSchemas(ctx context.Context, a, b listing, options Options) (*SchemaComparison, error) {
 	s := &SchemaComparison{
 		A: display(e.dialect, a.schema), B: display(e.dialect, b.schema), Kind: Equal,
-		OnlyInA: []string{}, OnlyInB: slices.Clone(b.tables), Tables: []*Comparison{}, Failures: []Failure{},
+		OnlyInA: []string{}, OnlyInB: slices.Clone(b.tables), Tables: []*Comparison{}, Failures: []Failure{}, Notes: []string{},
 	}
+	unused := describeOptions(options)
 	for _, name := range a.tables {
 		i := slices.IndexFunc(s.OnlyInB, func(other string) bool {
 			return name == other || e.foldsTables && strings.EqualFold(name, other)
@@ -65,6 +66,7 @@ func (e engine) compareSchemas(ctx context.Context, a, b listing, options Option
 		p := &pair{engine: e, relations: [2]telemetry.Relation{a.table(name), b.table(s.OnlyInB[i])}, options: options, lenient: true}
 		s.OnlyInB = slices.Delete(s.OnlyInB, i, i+1)
 		table, err := p.compare(ctx)
+		unused = slices.DeleteFunc(unused, func(option string) bool { return !slices.Contains(p.unfit, option) && p.columns != nil })
 		switch {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
@@ -77,7 +79,22 @@ func (e engine) compareSchemas(ctx context.Context, a, b listing, options Option
 	if len(s.OnlyInA)+len(s.OnlyInB) > 0 {
 		s.Kind = Different
 	}
+	for _, option := range unused {
+		s.Notes = append(s.Notes, "No table was compared that fits "+option+".")
+	}
 	return s, nil
+}
+
+// describeOptions words each option that names columns.
+func describeOptions(o Options) []string {
+	options := each(o.Ignore, func(name string) string { return "the ignored column " + name })
+	if len(o.Key) > 0 {
+		options = append(options, "the key "+list(o.Key))
+	}
+	if o.TimeColumn != "" {
+		options = append(options, "the time column "+o.TimeColumn)
+	}
+	return options
 }
 
 // kinds lists the verdicts from best to worst.

@@ -32,7 +32,12 @@ func (p *pair) hash(columns ...column) string {
 	if len(columns) == 0 {
 		return p.dialect.Hash("in_b * 0")
 	}
-	return p.dialect.Hash(aliases(columns)...)
+	return p.dialect.Hash(each(columns, func(c column) string {
+		if c.hashText {
+			return p.dialect.Text(c.alias)
+		}
+		return c.alias
+	})...)
 }
 
 // sideCounts are the aggregates n_a and n_b: a group's rows on each side.

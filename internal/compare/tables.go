@@ -31,9 +31,11 @@ type pair struct {
 	columns []column
 	key     []column
 	time    *column
-	// timeGiven is true when time is the column that the options name.
-	timeGiven bool
-	result    Comparison
+	// timePicked is true when the options did not settle time.
+	timePicked bool
+	// unfit lists the options that were passed over, as describeOptions words them.
+	unfit  []string
+	result Comparison
 }
 
 func (p *pair) compare(ctx context.Context) (*Comparison, error) {
@@ -69,6 +71,7 @@ func (p *pair) prepare(ctx context.Context) error {
 	if len(unknown) > 0 && !p.lenient {
 		return fmt.Errorf("cannot ignore %q: neither table has such a column", unknown[0])
 	}
+	p.unfit = describeOptions(Options{Ignore: unknown})
 	if len(p.columns) == 0 {
 		p.note("No column is left that both tables have, so only the numbers of rows were compared.")
 	}

@@ -34,6 +34,7 @@ func (s *SchemaComparison) WriteText(w io.Writer) error {
 	p.section("Only in "+s.A, s.OnlyInA)
 	p.section("Only in "+s.B, s.OnlyInB)
 	p.section("Not compared", each(s.Failures, func(f Failure) string { return f.Table + ": " + f.Error }))
+	p.section("Notes", s.Notes)
 	for _, c := range s.Tables {
 		if c.Kind != Equal || len(c.Notes) > 0 || len(c.Columns.Types) > 0 || c.Columns.OrderDiffers || c.Key != nil && !c.Key.Unique {
 			p.line("")

@@ -19,13 +19,15 @@ func (p *pair) chooseTime() error {
 			err = fmt.Errorf("%q is not a date or a timestamp in both tables", found[0].name)
 		}
 		if err == nil {
-			p.time, p.timeGiven = &found[0], true
+			p.time = &found[0]
 			return nil
 		}
 		if !p.lenient {
 			return fmt.Errorf("the time column %w", err)
 		}
+		p.unfit = append(p.unfit, describeOptions(Options{TimeColumn: p.options.TimeColumn})...)
 	}
+	p.timePicked = true
 	if times := keep(p.columns, func(c column) bool { return c.class.IsTime() }); len(times) > 0 {
 		p.time = new(slices.MinFunc(times, func(a, b column) int { return cmp.Compare(timeRank(a), timeRank(b)) }))
 	}
