@@ -42,6 +42,8 @@ type Server struct {
 	SSLMode, SSLCert, SSLKey, SSLRootCert string
 	ConnectTimeout                        int // seconds
 
+	// Login, if set, gives each new connection its user and password, for those that expire.
+	Login func(context.Context) (user, password string, err error)
 	// Setup holds the statements that each connection starts with.
 	Setup []string
 }
@@ -62,7 +64,7 @@ func Open(ctx context.Context, server Server, options telemetry.Options) (*DB, e
 		return nil, secrets.Redact(fmt.Errorf("the %s profile is not valid; correct it in profiles.yml: %w", server.Dialect.Title, err))
 	}
 	timeout := fmt.Sprintf("set statement_timeout = %d", (sqldb.Timeout(options) + serverMargin).Milliseconds())
-	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+	db := stdlib.OpenDB(*config, stdlib.OptionBeforeConnect(server.logIn), stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		for _, statement := range append([]string{timeout}, server.Setup...) {
 			if _, err := conn.Exec(ctx, statement); err != nil {
 				return errors.Join(err, conn.Close(ctx))
@@ -75,6 +77,13 @@ func Open(ctx context.Context, server Server, options telemetry.Options) (*DB, e
 		return nil, cmp.Or(ctx.Err(), secrets.Redact(err))
 	}
 	return &DB{db: db, dialect: server.Dialect, options: options, secrets: secrets}, nil
+}
+
+func (s Server) logIn(ctx context.Context, config *pgx.ConnConfig) (err error) {
+	if s.Login != nil {
+		config.User, config.Password, err = s.Login(ctx)
+	}
+	return err
 }
 
 func (s Server) connConfig(dir string) (*pgx.ConnConfig, error) {
