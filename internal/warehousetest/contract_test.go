@@ -63,8 +63,12 @@ func (c contract) cells(t *testing.T) {
 			", '2024-02-29', '2024-02-29 23:59:58.25', '2024-03-01 01:00:00+02:00'",
 		"2, -9007199254740993, 0, -0.0001, 0.00000025, false, '', '1969-12-31', '1970-01-01 00:00:00', '1970-01-01 00:00:00+00:00'",
 		"3, null, null, null, null, null, null, null, null, null"))
+	money := "12345678901234567890.1230"
+	if c.Dialect == dialect.BigQuery { // whose values have no scale of their own
+		money = strings.TrimSuffix(money, "0")
+	}
 	c.want(t, "select * from "+table+" order by n",
-		row("1", "9223372036854775807", "99999999999999999999999999999999999999", "12345678901234567890.1230", "1000000000000000000000",
+		row("1", "9223372036854775807", "99999999999999999999999999999999999999", money, "1000000000000000000000",
 			"true", `it's "é"`, "2024-02-29", "2024-02-29 23:59:58.25", "2024-02-29 23:00:00+00:00"),
 		row("2", "-9007199254740993", "0", "-0.0001", "0.00000025", "false", "", "1969-12-31", "1970-01-01 00:00:00", "1970-01-01 00:00:00+00:00"),
 		row("3", null, null, null, null, null, null, null, null, null))
@@ -112,6 +116,10 @@ func (c contract) describe(t *testing.T) {
 	if err != nil || len(tables) != 2 || tables[0].Relation != view || tables[1].Relation != table {
 		t.Fatalf("got %v, %v; want the view and the table", tables, err)
 	}
+	zoned := dialect.ZonedTimestamp
+	if c.Dialect == dialect.BigQuery || c.Dialect == dialect.Databricks { // which call it plain TIMESTAMP
+		zoned = dialect.Timestamp
+	}
 	for i, want := range []struct {
 		names   string
 		classes []dialect.Class
@@ -119,7 +127,7 @@ func (c contract) describe(t *testing.T) {
 		{"sz", []dialect.Class{dialect.Date, dialect.Integer}},
 		{"zyxwvutsrq", []dialect.Class{
 			dialect.Integer, dialect.Integer, dialect.Decimal, dialect.Integer, dialect.Float, dialect.String, dialect.Boolean,
-			dialect.Date, dialect.Timestamp, dialect.ZonedTimestamp,
+			dialect.Date, dialect.Timestamp, zoned,
 		}},
 	} {
 		var names strings.Builder

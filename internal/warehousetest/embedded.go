@@ -15,7 +15,7 @@ import (
 )
 
 // embedded lists the back ends that run on DuckDB's engine.
-func embedded() []Backend { return []Backend{DuckDB, Snowflake} }
+func embedded() []Backend { return []Backend{DuckDB, Snowflake, BigQuery, Databricks} }
 
 // DuckDB is a file in a temporary folder.
 var DuckDB = Backend{Name: "duckdb", Dialect: dialect.DuckDB, start: func(t testing.TB) server {

@@ -69,6 +69,10 @@ func (c contract) times(t *testing.T) {
 		"2, '1969-12-31', '1969-12-31 23:59:58.5', '1969-12-31 23:59:58.5+00:00'",
 		"3, '2200-01-01', '2200-01-01 00:00:00', '2200-01-01 00:00:00+00:00'",
 		"4, null, null, null"))
+	week := "2024-05-13"
+	if d == dialect.BigQuery { // whose weeks start on Sunday
+		week = "2024-05-12"
+	}
 	for _, column := range []string{"d", "ts", "tz"} {
 		epochs := [][]string{{"1715778855"}, {"-2"}, {"7258118400"}, {null}}
 		if column == "d" {
@@ -78,7 +82,7 @@ func (c contract) times(t *testing.T) {
 		c.want(t, "select n from "+table+" where "+d.NotFuture(column)+" order by n", row("1"), row("2"))
 		for expression, date := range map[string]string{
 			d.Truncate(column, "day"):                    "2024-05-15",
-			d.Truncate(column, "week"):                   "2024-05-13",
+			d.Truncate(column, "week"):                   week,
 			d.Truncate(column, "month"):                  "2024-05-01",
 			d.Truncate(column, "quarter"):                "2024-04-01",
 			d.Truncate(column, "year"):                   "2024-01-01",

@@ -42,8 +42,8 @@ type server struct {
 	run func(ctx context.Context, sql string) error
 }
 
-// Backends lists the back ends that this build can test. Without cgo that is Postgres alone.
-func Backends() []Backend { return append(embedded(), Postgres) }
+// Backends lists the back ends that this build can test. Without cgo that is Postgres and Redshift.
+func Backends() []Backend { return append(embedded(), Postgres, Redshift) }
 
 // Postgres is a private cluster. Opening it skips the test when Postgres is not installed, except under CI.
 var Postgres = Backend{Name: "postgres", Dialect: dialect.Postgres, KeepsHistory: true, start: func(t testing.TB) server {

@@ -4,6 +4,7 @@
 package emulator
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -34,24 +35,38 @@ const Name = `(?:\w+|\x00\d+\x01)`
 
 var (
 	placeholder = regexp.MustCompile(`\x00\d+\x01`)
+	bareWord    = regexp.MustCompile(`\w+`)
 	wordOrCall  = regexp.MustCompile(`[A-Z_]\w*\(?`)
 )
 
 // Apply translates one statement.
 func (t Translation) Apply(sql string) string {
 	code, hidden := t.mask(sql)
+	written := code
 	code = strings.ToUpper(code)
 	for _, pattern := range t.Patterns {
 		code = pattern.Match.ReplaceAllString(code, pattern.Replace)
 	}
 	code = t.rewrite(code)
-	if t.Dialect.Fold == dialect.FoldLower {
+	switch t.Dialect.Fold {
+	case dialect.FoldLower:
 		code = strings.ToLower(code)
+	case dialect.FoldNone:
+		code = respell(code, written)
 	}
 	return placeholder.ReplaceAllStringFunc(code, func(mark string) string {
 		i, _ := strconv.Atoi(mark[1 : len(mark)-1]) // the pattern admits only digits
 		return hidden[i]
 	})
+}
+
+// respell gives each word of code the case that it last had in the statement as written.
+func respell(code, written string) string {
+	spellings := map[string]string{}
+	for _, word := range bareWord.FindAllString(written, -1) {
+		spellings[strings.ToUpper(word)] = word
+	}
+	return bareWord.ReplaceAllStringFunc(code, func(word string) string { return cmp.Or(spellings[word], word) })
 }
 
 // mask drops comments, and sets strings and quoted names aside in DuckDB's spelling.
