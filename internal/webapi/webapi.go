@@ -3,6 +3,7 @@ package webapi
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -103,5 +104,8 @@ func (s *Session) Redact(err error) error {
 	return s.secrets.Redact(err)
 }
 
-// CutShort reports whether a reply was empty or ended early.
-func CutShort(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
+// CutShort reports whether a reply was empty or not whole JSON.
+func CutShort(err error) bool {
+	_, malformed := errors.AsType[*json.SyntaxError](err)
+	return malformed || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}

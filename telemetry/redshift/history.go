@@ -22,8 +22,8 @@ const statementsSQL = `with writes as (
   from sys_query_history
   where start_time >= %[1]s
     and rtrim(status) = 'success'
-    and rtrim(query_type) not in ('SELECT', 'UNLOAD')
-    and lower(query_text) ~ '(create|insert|update|delete|merge|truncate|copy)[^a-z_]'
+    and (rtrim(query_type) in ('CTAS', 'INSERT', 'UPDATE', 'DELETE', 'MERGE', 'COPY')
+      or rtrim(query_type) not in ('SELECT', 'UNLOAD') and lower(query_text) ~ '(create|insert|update|delete|merge|truncate)[^a-z_]')
     and query_text not like '` + pgwire.Comment + `%%'
 ), pieces as (
   select t.query_id, t.sequence as n, max(t.sequence) over (partition by t.query_id) as last_n,
