@@ -43,6 +43,7 @@ var (
 	creationWords = []string{"created", "creation", "event_date", "event_time", "event_ts", "occurred"}
 	plannedWords  = []string{"due", "expires", "expiry", "expiration", "scheduled", "planned", "expected", "estimated", "forecast", "deadline", "next", "until", "renewal"}
 
+	partWords = []string{"number", "no", "num", "nr", "seq", "sequence", "index", "position", "line", "version", "code", "sku"}
 	timeWords = []string{"at", "date", "day", "time", "timestamp", "ts", "tstamp", "datetime", "dt", "on", "week", "month", "hour"}
 )
 
@@ -98,6 +99,12 @@ func KeyRank(name string) (rank int, ok bool) {
 		return 5, true
 	}
 	return 0, false
+}
+
+// NumbersRows reports whether the name suggests one part of a composite key that is not itself an id.
+func NumbersRows(name string) bool {
+	name = normal(name)
+	return slices.Contains(partWords, name[strings.LastIndexByte(name, '_')+1:])
 }
 
 // Identifies reports whether a key-like column is named after the table: order_item_id for fct_order_items.

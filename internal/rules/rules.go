@@ -80,7 +80,8 @@ func (c Code) Rule() Rule {
 	return rule
 }
 
-// Place is a byte offset in a node's compiled SQL. The zero value stands for the model as a whole.
+// Place is a byte offset in a node's compiled SQL. The zero value stands for the model being judged, and a
+// negative offset for the node as a whole.
 type Place struct {
 	Node   string
 	Offset int

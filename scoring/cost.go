@@ -1,0 +1,145 @@
+package scoring
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Prices are in dollars.
+type Prices struct {
+	Credit   float64 // a Snowflake credit
+	TiB      float64 // a tebibyte that BigQuery bills on demand
+	SlotHour float64 // an hour of one BigQuery slot
+	// Hour prices the build time of any other warehouse. At 0 it has no price.
+	Hour float64
+}
+
+// Usage is what a build consumed. A measure that the warehouse lacks is nil or empty.
+type Usage struct {
+	// InCredits is true for a warehouse that bills Snowflake credits.
+	InCredits                    bool
+	WarehouseSize, WarehouseType string
+	Credits                      *float64
+
+	BytesBilled, SlotMillis *int64
+	// Reserved is true when the job ran on capacity that is paid for by slots.
+	Reserved bool
+
+	SpilledLocal, SpilledRemote        *int64
+	PartitionsScanned, PartitionsTotal *int64
+}
+
+type cost struct {
+	dollars float64
+	rate    string
+	// metered is true when the cost does not follow from the build's duration.
+	metered bool
+}
+
+// Cost returns what one build cost in dollars, or nil when it cannot be priced.
+func Cost(b Build, p Prices) *float64 {
+	if c := costOf(b, p); c.rate != "" {
+		return &c.dollars
+	}
+	return nil
+}
+
+func costOf(b Build, p Prices) cost {
+	u, hours := b.Usage, b.Seconds/3600
+	switch {
+	case u.Credits != nil:
+		return cost{*u.Credits * p.Credit, fmt.Sprintf("attributed credits at $%g each", p.Credit), false}
+	case u.SlotMillis != nil && (u.Reserved || u.BytesBilled == nil):
+		return cost{float64(*u.SlotMillis) / 3.6e6 * p.SlotHour, fmt.Sprintf("$%g a slot-hour", p.SlotHour), true}
+	case u.BytesBilled != nil:
+		return cost{float64(*u.BytesBilled) / (1 << 40) * p.TiB, fmt.Sprintf("$%g a TiB billed", p.TiB), true}
+	case u.InCredits || u.WarehouseSize != "":
+		credits, known := creditsPerHour(u.WarehouseSize, u.WarehouseType)
+		rate := fmt.Sprintf("%g credits an hour at $%g each", credits, p.Credit)
+		if !known {
+			rate += ", as the warehouse's size is unknown"
+		}
+		return cost{hours * credits * p.Credit, rate, false}
+	case p.Hour > 0:
+		return cost{hours * p.Hour, fmt.Sprintf("$%g an hour", p.Hour), false}
+	}
+	return cost{}
+}
+
+// meanCost averages the builds that are priced like most of the recent ones, so that a resized warehouse counts at its
+// current size and a build that history has not caught up with does not count as X-Small.
+func meanCost(builds []Build, p Prices) cost {
+	const recent = 7
+	costs := make([]cost, len(builds))
+	votes := map[string]int{}
+	var best cost
+	for i, b := range slices.Backward(builds) {
+		c := costOf(b, p)
+		costs[i] = c
+		if c.rate != "" && len(builds)-i <= recent {
+			if votes[c.rate]++; votes[c.rate] >= votes[best.rate] {
+				best = c
+			}
+		}
+	}
+	total, n := 0.0, 0.0
+	for _, c := range costs {
+		if c.rate == best.rate {
+			total, n = total+c.dollars, n+1
+		}
+	}
+	best.dollars = total / max(n, 1)
+	return best
+}
+
+// sizes lists the spellings of each Snowflake warehouse size. Each costs twice the one before.
+var sizes = [][]string{
+	{"xsmall"}, {"small"}, {"medium"}, {"large"}, {"xlarge"}, {"2xlarge", "xxlarge", "x2large"},
+	{"3xlarge", "xxxlarge", "x3large"}, {"4xlarge", "x4large"}, {"5xlarge", "x5large"}, {"6xlarge", "x6large"},
+}
+
+var separators = strings.NewReplacer("-", "", "_", "", " ", "")
+
+func creditsPerHour(size, kind string) (credits float64, known bool) {
+	size = separators.Replace(strings.ToLower(size))
+	i := slices.IndexFunc(sizes, func(spellings []string) bool { return slices.Contains(spellings, size) })
+	if i < 0 {
+		return 1, false
+	}
+	credits = float64(int(1) << i)
+	if strings.Contains(strings.ToLower(kind), "snowpark") {
+		credits *= 1.5
+	}
+	return credits, true
+}
+
+// Work describes how much of a rebuild an incremental run still does.
+type Work struct {
+	// Slice is the share of the table's rows that a run writes, its lookback included.
+	Slice float64
+	// Unfiltered is the share of the inputs' rows that a run scans in full: joined inputs, or all of them when the
+	// filter is a lookup of changed keys.
+	Unfiltered float64
+	// ReachesScan is false when the filter is applied only after everything has been computed.
+	ReachesScan bool
+}
+
+// scanWeight is the share of a rebuild that is taken to go on reading its inputs.
+const scanWeight = 0.4
+
+// Share is the part of a rebuild's cost that remains.
+func (w Work) Share() float64 {
+	if !w.ReachesScan {
+		return 1
+	}
+	return min(1, w.Slice+(1-w.Slice)*scanWeight*w.Unfiltered)
+}
+
+// Savings is the dollars a year that a conversion saves, or nil when the builds have no price.
+func Savings(roi ROI, share float64) *float64 {
+	if roi.AnnualCost == nil {
+		return nil
+	}
+	return new(*roi.AnnualCost * max(0, 1-share))
+}
