@@ -35,6 +35,8 @@ type Dialect struct {
 	Strategies []string
 	// MergeSince is the first dbt version, as major and minor, whose adapter can merge.
 	MergeSince [2]int
+	// SlowMerge is true when delete+insert is the better way to match keys in a large table.
+	SlowMerge bool
 	// QuotesKeys is true when the adapter quotes unique_key itself; the others paste it into SQL.
 	QuotesKeys bool
 	// Partitioned is true when only a declared partition column lets a query or a write skip rows.

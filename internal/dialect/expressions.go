@@ -31,6 +31,19 @@ func (d *Dialect) MinusDays(x string, n int) string {
 	return fill(strings.ReplaceAll(d.minusDays, "{n}", strconv.Itoa(n)), x)
 }
 
+// DaysBefore is a constant n days before a date literal, which any date or timestamp column can be compared with.
+func (d *Dialect) DaysBefore(literal string, n int) string {
+	return d.MinusDays("cast("+literal+" as date)", n)
+}
+
+// Union is the set operator that drops duplicates.
+func (d *Dialect) Union() string {
+	if d == BigQuery {
+		return "union distinct"
+	}
+	return "union"
+}
+
 // Truncate is the first date of the day, week, month, quarter or year that holds the time x.
 func (d *Dialect) Truncate(x, unit string) string {
 	if unit == "day" {

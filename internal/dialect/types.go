@@ -22,6 +22,14 @@ const (
 // IsTime reports whether values of the class are points in time.
 func (c Class) IsTime() bool { return c == Date || c == Timestamp || c == ZonedTimestamp }
 
+// Classify is like the function of that name, but knows that this warehouse's plain TIMESTAMP has a zone, if it does.
+func (d *Dialect) Classify(typeName string) Class {
+	if d.StrictTimeTypes && strings.EqualFold(strings.TrimSpace(typeName), "timestamp") {
+		return ZonedTimestamp
+	}
+	return Classify(typeName)
+}
+
 // Classify returns the family of a type name from any warehouse's catalog or from a cast.
 func Classify(typeName string) Class {
 	name := strings.ToLower(strings.TrimSpace(typeName))

@@ -46,7 +46,7 @@ var Redshift = &Dialect{
 	Name: "redshift", Title: "Redshift", Syntax: redshiftSyntax,
 	Fold: FoldLower, IdentQuote: `"`, EscapesWithBackslash: true,
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
-	MergeSince: [2]int{1, 6}, NamesCasts: true,
+	MergeSince: [2]int{1, 6}, NamesCasts: true, SlowMerge: true,
 
 	now:        "getdate()",
 	minusDays:  "{x} - interval '{n} day'",
@@ -106,7 +106,7 @@ var Databricks = &Dialect{
 	now:        "current_timestamp()",
 	minusDays:  "{x} - interval {n} day",
 	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
-	epoch:      "unix_seconds(cast({x} as timestamp))",
+	epoch:      "unix_seconds(from_utc_timestamp(cast({x} as timestamp), current_timezone()))",
 	hashColumn: "{x}, {x} is null", hashJoin: ", ",
 	hash:    "(xxhash64({x}) & " + hashMask + ")",
 	wideSum: "sum(cast({x} as decimal(38, 0)))",

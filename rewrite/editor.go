@@ -1,0 +1,145 @@
+package rewrite
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/jinja"
+)
+
+// Model is a model's file, with what dbt compiled it to.
+type Model struct {
+	// Path is relative to the project, with slashes.
+	Path, Source string
+	// Adapter is dbt's adapter type.
+	Adapter  string
+	Compiled string
+	// Inlined spans the queries of the ephemeral parents that dbt put into Compiled, if any.
+	Inlined Span
+}
+
+// Editor writes plans into one model. It is not safe for concurrent use.
+type Editor struct {
+	model     Model
+	dialect   *dialect.Dialect
+	tokens    []jinja.Token
+	alignment *jinja.Alignment
+}
+
+// NewEditor reads a model's Jinja.
+func NewEditor(m Model) (*Editor, error) {
+	tokens, err := jinja.Scan(m.Source)
+	if err != nil {
+		return nil, fmt.Errorf("reading the Jinja of %s: %w", m.Path, err)
+	}
+	d, _ := dialect.For(m.Adapter)
+	return &Editor{model: m, dialect: d, tokens: tokens}, nil
+}
+
+func (e *Editor) aligned() *jinja.Alignment {
+	if e.alignment == nil {
+		e.alignment = jinja.Align(e.model.Source, e.tokens, e.model.Compiled, jinja.Inlined(e.model.Compiled, jinja.Span(e.model.Inlined)))
+	}
+	return e.alignment
+}
+
+// Line returns the line of the model's file that explains an offset in its compiled SQL.
+func (e *Editor) Line(offset int) int {
+	return 1 + strings.Count(e.model.Source[:e.aligned().Near(offset)], "\n")
+}
+
+// CanPlace reports whether Convert can put a filter at the site.
+func (e *Editor) CanPlace(site Site) bool {
+	_, ok := e.place(site, func(string) string { return "" }, "")
+	return ok
+}
+
+// Convert returns the patch that carries out a plan. The model's file comes first.
+func (e *Editor) Convert(plan Plan) (Patch, error) {
+	source := e.model.Source
+	config, headerEnd, err := configEdits(source, e.tokens, plan.Settings, configOptions{macrosMayConfigure: plan.MacrosMayConfigure})
+	if err != nil {
+		return Patch{}, err
+	}
+	header := comment(plan)
+	var body []edit
+	if plan.Filter != nil {
+		f := newFilterWriter(e, plan.Filter)
+		var opening string
+		if opening, body, err = f.edits(); err != nil {
+			return Patch{}, err
+		}
+		header += f.preamble() + opening
+	}
+	// A config call that closes the file must follow the filter, and one that opens it must precede the header.
+	edits := append(append(body, config...), e.headerEdit(header, headerEnd, config))
+	after, err := apply(source, edits)
+	if err != nil {
+		return Patch{}, err
+	}
+	patch := Patch{Files: []File{{Path: e.model.Path, Before: source, After: after}}}
+	for _, tests := range plan.UnitTests {
+		mended, err := mendUnitTests(tests.Source, tests.Names)
+		if err != nil {
+			return Patch{}, fmt.Errorf("mending the unit tests in %s: %w", tests.Path, err)
+		}
+		patch.Files = append(patch.Files, File{Path: tests.Path, Before: tests.Source, After: mended})
+	}
+	return patch, nil
+}
+
+// headerEdit sets the header off with one blank line on each side.
+func (e *Editor) headerEdit(header string, at int, config []edit) edit {
+	source := e.model.Source
+	if header == "" {
+		return edit{at, at, ""}
+	}
+	atTop := at == contentStart(source)
+	if !atTop && source[at-1] != '\n' {
+		header = "\n" + header
+	}
+	if !atTop || len(config) > 0 && config[len(config)-1].start == at {
+		header = "\n" + header
+	}
+	if line, _, _ := strings.Cut(source[at:], "\n"); strings.TrimSpace(line) != "" {
+		header += "\n"
+	}
+	return edit{at, at, header}
+}
+
+var errUnplaceable = errors.New("the filter's place in the compiled SQL cannot be found in the model's file")
+
+const commentWidth = 100
+
+func comment(plan Plan) string {
+	if plan.Summary == "" {
+		return ""
+	}
+	lines := wrapWords(plan.Summary, "    ", "    ")
+	if len(plan.Assumptions) > 0 {
+		lines += "    Assumes that:\n"
+	}
+	for _, assumption := range plan.Assumptions {
+		lines += wrapWords(assumption, "    - ", "      ")
+	}
+	return "{#\n" + jinja.CommentSafe(lines) + "#}\n"
+}
+
+func wrapWords(text, first, rest string) string {
+	var b strings.Builder
+	line := first
+	for i, word := range strings.Fields(text) {
+		switch {
+		case i == 0:
+			line += word
+		case len(line)+1+len(word) > commentWidth:
+			b.WriteString(line + "\n")
+			line = rest + word
+		default:
+			line += " " + word
+		}
+	}
+	return b.String() + line + "\n"
+}

@@ -1,0 +1,173 @@
+package rewrite
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/jinja"
+)
+
+// filterWriter spells one filter out as Jinja and SQL.
+type filterWriter struct {
+	*Editor
+	*Filter
+	// cutoff is the variable that holds the cutoff, and found the one that holds what changed since.
+	cutoff, found string
+}
+
+func newFilterWriter(e *Editor, f *Filter) *filterWriter {
+	w := &filterWriter{Editor: e, Filter: f, cutoff: e.freeName("cutoff")}
+	switch f.Kind {
+	case SinceOldestChange:
+		w.found = e.freeName("oldest_change")
+	case ChangedBuckets:
+		w.found = e.freeName("changed_" + f.Bucket + "s")
+	case ChangedGroups:
+		w.found = e.freeName("changed_keys")
+	case Since, After:
+	}
+	return w
+}
+
+// freeName returns a variable name that none of the model's own tags uses.
+func (e *Editor) freeName(name string) string {
+	for slices.ContainsFunc(e.tokens, func(t jinja.Token) bool {
+		return (t.Kind == jinja.Expression || t.Kind == jinja.Statement) && strings.Contains(t.In(e.model.Source), name)
+	}) {
+		name = "incremental_" + name
+	}
+	return name
+}
+
+// preamble sets the variables. The cutoff is a literal because warehouses do not prune on a subquery, and it is none
+// for a first run or an empty table, which turns every filter off.
+func (w *filterWriter) preamble() string {
+	d, column := w.dialect, w.dialect.Ident(w.Cutoff.Column)
+	value, condition := d.MinusDays("max("+column+")", w.Cutoff.LookbackDays), " ~ "+jinja.Quote(" where "+d.NotFuture(column))
+	if w.Cutoff.Align != "" {
+		value = d.Truncate(value, w.Cutoff.Align)
+	}
+	if w.Kind == After {
+		value, condition = d.ExactTime(value), ""
+	}
+	text := fmt.Sprintf("{%% set %s = run_query(\n    %s ~ this%s\n)[0][0] if is_incremental() %%}\n",
+		w.cutoff, jinja.Quote("select "+value+" from "), condition)
+
+	lookup := w.found + "_sql"
+	switch w.Kind {
+	case SinceOldestChange:
+		text += w.setBlock(lookup) + fmt.Sprintf("{%% set %s = (run_query(%s).columns[0].values() | select | min or %s) if %[3]s %%}\n", w.found, lookup, w.cutoff)
+	case ChangedBuckets:
+		// With nothing changed the cutoff stands in, since an empty list is not valid SQL.
+		text += w.setBlock(lookup) + fmt.Sprintf("{%% set %s = (run_query(%s).columns[0].values() | select | sort or [%s]) if %[3]s %%}\n", w.found, lookup, w.cutoff)
+	case ChangedGroups:
+		if !w.inlinesLookup() {
+			text += w.setBlock(w.found)
+		}
+	case Since, After:
+	}
+	return text
+}
+
+func (w *filterWriter) inlinesLookup() bool {
+	return len(w.Changes) == 1 && len(w.Sites)+min(len(w.Output), 1) == 1
+}
+
+func (w *filterWriter) setBlock(name string) string {
+	lookups := make([]string, len(w.Changes))
+	for i, change := range w.Changes {
+		lookups[i] = "    " + w.lookup(change) + "\n"
+	}
+	return "{% set " + name + " %}\n" + strings.Join(lookups, "    "+w.dialect.Union()+"\n") + "{% endset %}\n"
+}
+
+// lookup is the query for the buckets or groups in which one input changed.
+func (w *filterWriter) lookup(change Change) string {
+	values := w.values("", change.Columns)
+	selected := w.dialect.Tuple(values)
+	switch w.Kind {
+	case SinceOldestChange:
+		earliest := w.dialect.MinusDays("min("+w.name("", change.Columns[0].Name)+")", w.SlackDays)
+		selected = w.dialect.Truncate(earliest, w.Bucket)
+	case ChangedBuckets:
+		selected = "distinct " + selected
+	case Since, After, ChangedGroups:
+	}
+	return fmt.Sprintf("select %s from {{ %s }} where %s", selected, change.Relation, w.atLeast(w.name("", change.Stamp), literal(w.cutoff), true))
+}
+
+func literal(variable string) string { return "'{{ " + variable + " }}'" }
+
+func (w *filterWriter) name(qualifier, column string) string {
+	return qualifier + jinja.Escape(w.dialect.Ident(column))
+}
+
+// values names the columns, cut down to their bucket if there is one.
+func (w *filterWriter) values(qualifier string, columns []Column) []string {
+	values := make([]string, len(columns))
+	for i, column := range columns {
+		values[i] = w.name(qualifier, column.Name)
+		if w.Bucket != "" && (w.Bucket != "day" || !column.IsDate) {
+			values[i] = w.dialect.Truncate(values[i], w.Bucket)
+		}
+	}
+	return values
+}
+
+func (w *filterWriter) atLeast(column, bound string, isStamp bool) string {
+	if w.TakesNulls && isStamp {
+		return fmt.Sprintf("(%s >= %s or %[1]s is null)", column, bound)
+	}
+	return column + " >= " + bound
+}
+
+// predicate is the condition that selects the slice from some columns.
+func (w *filterWriter) predicate(qualifier string, columns []Column, readBackDays int) string {
+	column := w.name(qualifier, columns[0].Name)
+	switch w.Kind {
+	case After:
+		return column + " > " + literal(w.cutoff)
+	case SinceOldestChange:
+		return w.atLeast(column, w.earlier(w.found, readBackDays), false)
+	case ChangedBuckets:
+		// The first bucket bounds the bare column, which every warehouse can prune on.
+		return fmt.Sprintf(`%s >= %s and %s in ('{{ %s | join("', '") }}')`, column, literal(w.found+"[0]"), w.values(qualifier, columns)[0], w.found)
+	case ChangedGroups:
+		values := strings.Join(w.values(qualifier, columns), ", ")
+		if len(columns) > 1 {
+			values = "(" + values + ")"
+		}
+		if w.inlinesLookup() {
+			return values + " in (" + w.lookup(w.Changes[0]) + ")"
+		}
+		return values + " in ({{ " + w.found + " }})"
+	case Since:
+	}
+	return w.atLeast(column, w.earlier(w.cutoff, readBackDays), true)
+}
+
+func (w *filterWriter) earlier(variable string, days int) string {
+	if days == 0 {
+		return literal(variable)
+	}
+	return w.dialect.DaysBefore(literal(variable), days)
+}
+
+// edits places the filter. The opening is the text that must come before the model's SQL.
+func (w *filterWriter) edits() (opening string, edits []edit, err error) {
+	for _, site := range w.Sites {
+		predicate := func(qualifier string) string { return w.predicate(qualifier, site.Columns, site.ReadBackDays) }
+		placed, ok := w.place(site, predicate, w.cutoff)
+		if !ok {
+			return "", nil, errUnplaceable
+		}
+		edits = append(edits, placed...)
+	}
+	if len(w.Output) == 0 {
+		return "", edits, nil
+	}
+	end := len(strings.TrimRight(w.model.Source, " \t\r\n"))
+	closing := fmt.Sprintf("\n{%% if %s %%}\n) as whole_model\nwhere %s\n{%% endif %%}", w.cutoff, w.predicate("", w.Output, 0))
+	return "\n{% if " + w.cutoff + " %}\nselect * from (\n{% endif %}\n", append(edits, edit{end, end, closing}), nil
+}
