@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/rules"
 	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
@@ -89,7 +90,7 @@ func (b *binder) addMark(e *expr, kind markKind, name string) *mark {
 func (b *binder) cast(node *sqlparse.Expr) *expr {
 	e := combine("cast", node.Start, b.bind(node.Args[0]))
 	e.text = node.Text
-	e.lineage.Class, e.lineage.NotNull = dialect.Classify(node.Text), e.args[0].lineage.NotNull
+	e.lineage.Class, e.lineage.NotNull = b.dialect.Classify(node.Text), e.args[0].lineage.NotNull
 	if arg := e.args[0]; arg.kind == literalExpr && e.lineage.Class.IsTime() && clockWords[strings.ToLower(arg.text)] {
 		b.addMark(e, clockMark, "'"+arg.text+"'")
 	}
@@ -107,6 +108,9 @@ func (b *binder) call(node *sqlparse.Expr) *expr {
 	}
 	e := combine(node.Op, node.Start, args...)
 	e.lineage.Class, e.lineage.NotNull = resultClass(e), neverNull(e)
+	if b.dialect.StrictTimeTypes && zonedOnBigQuery[e.op] {
+		e.lineage.Class = dialect.ZonedTimestamp
+	}
 	if node.Filter != nil {
 		e.lineage.absorb(b.bind(node.Filter).lineage)
 	}
@@ -118,6 +122,8 @@ func (b *binder) call(node *sqlparse.Expr) *expr {
 		b.windowCall(e, node.Over)
 	case isAggregate(node):
 		b.aggregateCall(e, node)
+	case node.Op == "columns":
+		b.note(rules.SQLNotUnderstood, node.Start, "columns chosen by a pattern are not analysed")
 	case readsClock(node):
 		b.addMark(e, clockMark, node.Op)
 	case randomFunctions[node.Op]:

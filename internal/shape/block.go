@@ -138,7 +138,7 @@ func (b *binder) selectList(items []Column) []Column {
 
 func (b *binder) expandStar(columns []Column, star *sqlparse.Star) []Column {
 	blk, first := b.block, len(columns)
-	if star.Pattern {
+	if star.Pattern || star.Expr != nil {
 		b.note(rules.SQLNotUnderstood, star.Start, "columns chosen by a pattern are not analysed")
 	}
 	qualified := len(star.Qualifier) > 0

@@ -67,7 +67,7 @@ func (t *tracer) drive(input *Input, columns []string, ax axis) *Trace {
 	if upstream.Evicts {
 		t.flag(rules.GroupCanVanish, ax.at, "rows can leave "+table.Name+" without a trace")
 	}
-	t.addDriver(Driver{Input: input, Stamp: stamp, Columns: columns})
+	t.addDriver(Driver{Input: input, Stamp: stamp, Columns: columns, Latest: upstream.Latest})
 	return upstream
 }
 

@@ -58,7 +58,8 @@ var (
 	timestampResults = words(`timestamp datetime to_timestamp to_timestamp_ntz try_to_timestamp try_to_timestamp_ntz
 		timestamp_seconds timestamp_millis timestamp_micros make_timestamp timestamp_from_parts parse_timestamp
 		parse_datetime strptime from_utc_timestamp to_utc_timestamp getdate sysdate current_datetime localtimestamp`)
-	zonedResults = words(`current_timestamp now to_timestamp_tz to_timestamp_ltz convert_timezone timezone`)
+	zonedResults    = words(`current_timestamp now to_timestamp_tz to_timestamp_ltz convert_timezone timezone`)
+	zonedOnBigQuery = words(`timestamp timestamp_trunc timestamp_seconds timestamp_millis timestamp_micros parse_timestamp`)
 	// sameType functions return the type of their first argument that has one.
 	sameType = words(`coalesce ifnull nvl nullif greatest greatest_ignore_nulls least min max any_value first_value last_value
 		lag lead min_by max_by arg_min arg_max`)

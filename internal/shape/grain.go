@@ -138,9 +138,9 @@ func (b *builder) noteMatched(blk *block) {
 		}
 		if input := blk.from[e.source].rel.importOf(); input != nil {
 			if b.matched == nil {
-				b.matched = map[*Table][]string{}
+				b.matched = map[string][]string{}
 			}
-			b.matched[input] = union(b.matched[input], []string{e.name})
+			b.matched[input.ID] = union(b.matched[input.ID], []string{e.name})
 		}
 	}
 }

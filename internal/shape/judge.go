@@ -78,7 +78,11 @@ func (q *Query) judge(t *Trace, request Request) {
 		if m.ties != nil {
 			t.Ties = union(t.Ties, []*Tie{m.ties})
 		}
-		if m.kind == ceilingMark && (request.Mode != Since || !all(m.origins, t.followsFixed)) {
+		switch {
+		case m.kind != ceilingMark:
+		case len(m.origins) == 0:
+			t.add(rules.JoinedInput, m.at, "a generated calendar grows with "+m.name)
+		case request.Mode != Since || !all(m.origins, t.followsFixed):
 			t.add(rules.ClockFilter, m.at, "rows are held back by "+m.name)
 		}
 	}
@@ -154,23 +158,21 @@ func (q *Query) judgeSnapshots(t *Trace) {
 	}
 }
 
-// StampOf returns what a time column of the table records at its weakest, and whether every change to the table's
-// rows would move it if its sources' columns moved.
-func (t *Table) StampOf(column string) (role naming.Role, sound bool) {
+// Feeds returns the source columns that one of the table's times follows, or none when its SQL breaks the link.
+func (t *Table) Feeds(column string) []Feed {
 	trace := t.trace(column)
-	for _, feed := range trace.Feeds {
-		role = max(role, feed.Role(column))
+	if slices.ContainsFunc(trace.hazards, func(h hazard) bool { return h.only == nil }) {
+		return nil
 	}
-	unconditional := func(h hazard) bool { return h.only == nil }
-	return role, len(trace.Feeds) > 0 && !slices.ContainsFunc(trace.hazards, unconditional)
+	return trace.Feeds
 }
 
-// Origins lists, for each source, the columns that the output's values come from.
-func (q *Query) Origins(source *Source) []string {
+// Origins lists the columns of a source that the table's values come from.
+func (t *Table) Origins(source *Source) []string {
 	var names []string
-	for _, c := range q.root.columns {
+	for _, c := range t.columns {
 		for _, origin := range c.Origins {
-			if origin.Source == source {
+			if origin.Source == source && origin.Column != wildcard {
 				names = union(names, []string{origin.Column})
 			}
 		}

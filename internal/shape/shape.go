@@ -18,9 +18,11 @@ import (
 // Model is a query to analyse.
 type Model struct {
 	Declared
-	SQL     string // compiled; empty when dbt did not compile it
-	Dialect *dialect.Dialect
-	Inputs  []*Input
+	SQL string // compiled; empty when dbt did not compile it
+	// Unreadable, if set, says why the model has no SQL to analyse.
+	Unreadable string
+	Dialect    *dialect.Dialect
+	Inputs     []*Input
 	// Findings are what the caller saw in the model's Jinja. They hold for every model downstream too.
 	Findings []rules.Finding
 	// Ignore lists spans of SQL whose conditions are left out: the filter of a model that is already incremental.
@@ -50,7 +52,7 @@ type Query struct {
 
 	root    *relation
 	live    []*mark
-	matched map[*Table][]string
+	matched map[string][]string
 	dialect *dialect.Dialect
 }
 
@@ -64,8 +66,11 @@ func Analyze(m Model) *Query {
 func build(m *Model) *Query {
 	b := &builder{model: m, dialect: m.Dialect}
 	q := &Query{dialect: m.Dialect}
-	if strings.TrimSpace(m.SQL) == "" {
-		b.note(rules.NotCompiled, 0, m.Name+" is not compiled")
+	if m.Unreadable != "" {
+		b.note(rules.SQLNotUnderstood, -1, m.Unreadable)
+		q.root = b.unread()
+	} else if strings.TrimSpace(m.SQL) == "" {
+		b.note(rules.NotCompiled, -1, m.Name+" is not compiled")
 		q.root = b.unread()
 	} else if tree, err := sqlparse.Parse(m.SQL, m.Dialect); err != nil {
 		syntax := &sqlparse.Error{Message: err.Error()}
@@ -85,6 +90,16 @@ func build(m *Model) *Query {
 
 // InlinePrefix starts the name of the CTE that dbt makes of an ephemeral model.
 const InlinePrefix = "__dbt__cte__"
+
+// Inlined is [Query.Inlined] for SQL that has not been analysed.
+func Inlined(sql string, d *dialect.Dialect) sqlparse.Span {
+	if strings.Contains(sql, InlinePrefix) {
+		if tree, err := sqlparse.Parse(sql, d); err == nil {
+			return inlinedSpan(tree)
+		}
+	}
+	return sqlparse.Span{}
+}
 
 func inlinedSpan(tree *sqlparse.Query) sqlparse.Span {
 	var span sqlparse.Span
@@ -110,7 +125,7 @@ type builder struct {
 	model   *Model
 	dialect *dialect.Dialect
 	gaps    []rules.Finding
-	matched map[*Table][]string
+	matched map[string][]string
 }
 
 func (b *builder) at(offset int) rules.Place { return rules.Place{Node: b.model.ID, Offset: offset} }

@@ -160,8 +160,8 @@ func summarise(q *Query, m Model) *Table {
 	return t
 }
 
-// Matched lists, for an input, the columns that the model groups or joins it by. They hint at the input's key.
-func (q *Query) Matched(input *Table) []string { return q.matched[input] }
+// Matched lists, by input id, the columns that the model groups or joins that input by. They hint at its key.
+func (q *Query) Matched() map[string][]string { return q.matched }
 
 // trace says how changes in the sources show in one of the table's columns.
 func (t *Table) trace(column string) *Trace {

@@ -106,6 +106,8 @@ type Driver struct {
 	Input   *Input
 	Stamp   string
 	Columns []string // the input's names for the followed columns
+	// Latest is true when the stamp is the newest of several rows', which hides any that are NULL.
+	Latest bool
 }
 
 // Site is a place in the model's compiled SQL where a filter can go.

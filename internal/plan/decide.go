@@ -1,0 +1,122 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/incrementalize/incrementalize/internal/fingerprint"
+	"github.com/incrementalize/incrementalize/internal/probe"
+	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/rewrite"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+// Decision is the best way found to convert a model, and what is held against it.
+type Decision struct {
+	scoring.Confidence
+	Plan     scoring.Plan
+	Findings []rules.Finding
+
+	// Watermarks are compared with a cutoff that is read from Anchor. Origins are the source columns they come from.
+	Watermarks   []string
+	Anchor       string
+	Origins      []shape.Origin
+	LookbackDays int
+	// LookbackBasis says where the lookback comes from: "the default for an event time".
+	LookbackBasis string
+	// Match lists the columns by which stored rows are replaced.
+	Match []string
+
+	Key           []string
+	KeyProof      scoring.KeyProof
+	KeyCandidates [][]string
+	UniquenessSQL string
+
+	Summary                            string
+	Assumptions, Measurements, Rollout []string
+	// Alternative describes the same conversion as a microbatch model, where the model allows one.
+	Alternative string
+
+	Work scoring.Work
+	// WorkMeasured is false when the slice's size is an estimate.
+	WorkMeasured bool
+	Lateness     *probe.Lateness
+	Replay       fingerprint.Outcome
+
+	// Rewrite is nil when there is not even an unsafe template to show.
+	Rewrite *rewrite.Plan
+
+	option *option
+}
+
+// Decide judges every option and returns the best. Options are already in order of preference, so only a better status
+// lets a later one win.
+func (d *Draft) Decide(facts Facts) Decision { return d.describe(d.best(&facts), facts) }
+
+// Reconsider judges the same plan again, after something was learnt about its patch.
+func (d *Draft) Reconsider(earlier Decision, facts Facts) Decision {
+	return d.describe(d.judge(earlier.option, &facts), facts)
+}
+
+func (d *Draft) describe(best *judgement, facts Facts) Decision {
+	var decision Decision
+	if best != nil {
+		decision = best.decision()
+	} else {
+		decision.Findings = append(slices.Clone(d.findings), d.noWatermark()...)
+		decision.Confidence = scoring.Score(scoring.Evidence{ROI: facts.ROI, Signals: signals(decision.Findings)}, scoring.Plan{})
+	}
+	key := d.chooseKey(facts.Target)
+	decision.Key, decision.KeyProof = key.columns, key.proof
+	for _, candidate := range d.keys {
+		decision.KeyCandidates = append(decision.KeyCandidates, candidate.columns)
+	}
+	if key.columns != nil {
+		decision.UniquenessSQL = d.uniquenessSQL(key.columns)
+		if !slices.ContainsFunc(d.keys, func(k candidateKey) bool { return sameNames(k.columns, key.columns) }) {
+			decision.KeyCandidates = slices.Insert(decision.KeyCandidates, 0, key.columns)
+		}
+	}
+	return decision
+}
+
+func (d *Draft) best(facts *Facts) *judgement {
+	var best *judgement
+	for _, o := range d.options {
+		if best != nil && (best.confidence.Status == scoring.ActionableReview || o.refutedBySQL()) {
+			break
+		}
+		if j := d.judge(o, facts); best == nil || j.compare(best) < 0 {
+			best = j
+		}
+	}
+	return best
+}
+
+func (j *judgement) compare(other *judgement) int {
+	order := []scoring.Status{scoring.ActionableReview, scoring.Investigate, scoring.DoNotRecommend}
+	return cmp.Or(
+		cmp.Compare(slices.Index(order, j.confidence.Status), slices.Index(order, other.confidence.Status)),
+		falseLast(j.plan.Strategy != scoring.NoStrategy, other.plan.Strategy != scoring.NoStrategy),
+	)
+}
+
+func (d *Draft) noWatermark() []rules.Finding {
+	detail := "the model outputs no date or timestamp"
+	switch {
+	case d.Overrides.Watermark != "":
+		detail = "neither the model nor an input that drives it has a usable column " + d.Overrides.Watermark
+	case !d.table.Complete():
+		detail = "none of the model's known columns is a date or a timestamp; `dbt docs generate` or a connection would show the rest"
+	}
+	return []rules.Finding{{Code: rules.MissingFilterColumn, Detail: detail}}
+}
+
+func signals(findings []rules.Finding) []scoring.Signal {
+	out := make([]scoring.Signal, len(findings))
+	for i, finding := range findings {
+		out[i] = scoring.Signal(finding.Code)
+	}
+	return out
+}

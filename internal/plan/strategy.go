@@ -1,0 +1,199 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+func (j *judgement) slice() scoring.Slice {
+	time := j.columns[0]
+	return scoring.Slice{
+		Unit: [...]scoring.Unit{
+			shape.Since: scoring.RecentTimes, shape.Rows: scoring.ChangedRows,
+			shape.Buckets: scoring.ChangedBuckets, shape.Groups: scoring.ChangedGroups,
+		}[j.mode],
+		HasKey:       j.key.columns != nil,
+		KeyFailed:    j.key.proof == scoring.KeyFailed,
+		KeyIsUnit:    sameNames(j.key.columns, j.names()),
+		KeyHoldsTime: hasName(j.key.columns, time.Name) && len(j.Overrides.Key) == 0,
+		Combines:     j.Combines,
+		Evicts:       j.Evicts,
+		TimeMoves:    j.mode != shape.Groups && time.Revised || j.mode == shape.Since && (j.Latest || j.moves()),
+		Coarse:       time.Class == dialect.Date || j.Align > shape.Instant,
+		Probed:       j.facts.Target.Rows != nil,
+		Changing:     j.missesUpdates() || j.facts.DML.Updates+j.facts.DML.Deletes > 0 || j.Overrides.LookbackDays != nil,
+	}
+}
+
+func (j *judgement) warehouse() scoring.Warehouse {
+	supports := func(s scoring.Strategy) bool { return j.Dialect.Supports(string(s)) }
+	return scoring.Warehouse{
+		Merge:               supports(scoring.Merge) && j.dbtAtLeast(j.Dialect.MergeSince),
+		Append:              supports(scoring.Append),
+		DeleteInsert:        supports(scoring.DeleteInsert),
+		InsertOverwrite:     supports(scoring.InsertOverwrite) && j.partitionFits(),
+		PrefersDeleteInsert: j.Dialect.SlowMerge && (j.facts.ROI.Large || j.facts.DML.Deletes > 0),
+	}
+}
+
+// partitionFits reports whether the table is, or can be, partitioned by the time that the slice is cut along.
+func (j *judgement) partitionFits() bool {
+	existing := j.Node.Config.PartitionBy
+	return j.columns[0].Class.IsTime() && (existing == nil || strings.EqualFold(existing.Field, j.columns[0].Name))
+}
+
+func (j *judgement) chooseStrategy() {
+	slice := j.slice()
+	j.plan = scoring.Choose(slice, j.warehouse())
+	if wanted := j.Overrides.Strategy; wanted != scoring.NoStrategy && wanted != j.plan.Strategy {
+		j.force(wanted, slice)
+	}
+	if j.plan.Strategy == scoring.NoStrategy && !slices.ContainsFunc(j.held, refutes) {
+		j.hold(rules.NoSafeStrategy, "%s", j.whyNoStrategy(slice))
+	}
+	if j.plan.Strategy == scoring.Merge && j.Dialect.Partitioned {
+		j.hold(rules.MergeScansTarget, "rows are matched by key in every partition")
+	}
+	if j.FilterOutput && j.recursive && !j.Dialect.NestedRecursion {
+		j.hold(rules.CannotEdit, "%s does not allow WITH RECURSIVE inside the subquery that the filter needs", j.Dialect.Title)
+	}
+}
+
+func (j *judgement) whyNoStrategy(s scoring.Slice) string {
+	switch {
+	case s.Evicts:
+		return "a new row can displace a stored one, which a merge would keep"
+	case s.KeyFailed:
+		return "rows change in place, and no candidate key is unique and free of NULLs"
+	case s.TimeMoves || s.Unit == scoring.ChangedRows:
+		return "rows change in place, and no key identifies them"
+	case j.Dialect.Partitioned && j.Node.Config.PartitionBy != nil:
+		return "the table is partitioned by " + j.Node.Config.PartitionBy.Field + ", not by " + j.name(j.columns[0].Name)
+	}
+	return j.Dialect.Title + " cannot replace rows by " + j.spell(j.names())
+}
+
+// force applies --strategy, and holds against it whatever made Choose avoid it.
+func (j *judgement) force(wanted scoring.Strategy, s scoring.Slice) {
+	unsafe := func(holds bool, detail string) {
+		if holds {
+			j.hold(rules.NoSafeStrategy, "%s", detail)
+		}
+	}
+	unsafe(!j.Dialect.Supports(string(wanted)), string(wanted)+" is not safe or not available on "+j.Dialect.Title)
+	byTime := j.mode == shape.Since || j.mode == shape.Buckets
+	switch wanted {
+	case scoring.Merge:
+		if j.plan = (scoring.Plan{}); s.HasKey {
+			j.plan = scoring.Plan{Strategy: wanted, Match: scoring.MatchKey}
+		}
+		unsafe(!s.HasKey, "a merge needs a key, and none holds; name one with --key")
+		unsafe(s.Evicts, j.whyNoStrategy(s))
+	case scoring.DeleteInsert:
+		if j.plan.Strategy = wanted; j.plan.Match == scoring.MatchNothing {
+			j.plan.Match = scoring.MatchTime
+			unsafe(s.TimeMoves || !byTime, j.whyNoStrategy(s))
+		}
+	case scoring.Append:
+		j.plan = scoring.Plan{Strategy: wanted}
+		unsafe(j.mode != shape.Since || s.TimeMoves || s.Combines || s.Evicts, "stored rows change, and append can only add rows")
+		unsafe(s.Coarse, "new rows share the newest stored "+j.name(j.columns[0].Name)+", and append would lose them")
+		unsafe(j.Overrides.LookbackDays != nil && *j.Overrides.LookbackDays > 0, "append inserts the rows in a lookback again on every run")
+	case scoring.InsertOverwrite:
+		j.plan = scoring.Plan{Strategy: wanted, Match: scoring.MatchTime}
+		unsafe(s.TimeMoves || !byTime || !j.partitionFits(), "the slice would not hold whole partitions")
+	case scoring.Microbatch:
+		j.plan = scoring.Plan{Strategy: wanted, Match: scoring.MatchTime}
+		obstacle := j.microbatchObstacle()
+		unsafe(obstacle != "", obstacle)
+		unsafe(j.begin() == "", "microbatch needs the table's first date, which takes a warehouse connection")
+		j.hold(rules.ClockBatches, "the strategy is microbatch")
+	case scoring.NoStrategy:
+	}
+}
+
+// microbatchObstacle says why dbt's own batch filter would not give the same slice, or "" when it would.
+func (j *judgement) microbatchObstacle() string {
+	switch {
+	case !j.dbtAtLeast([2]int{1, 9}) || j.Dialect == dialect.Postgres && j.key.columns == nil:
+		return "microbatch needs dbt 1.9, and on Postgres a key"
+	case j.mode != shape.Since || j.slice().TimeMoves || j.Trails || j.Slack > 0 || j.FilterOutput:
+		return "the model's rows do not fall into independent batches"
+	case j.Align == shape.Week || j.Align == shape.Quarter:
+		return "microbatch has no batch size of a " + j.Align.String()
+	}
+	for _, id := range j.Node.Parents {
+		parent := j.Manifest.Node(id)
+		if parent == nil {
+			continue
+		}
+		i := slices.IndexFunc(j.Drivers, func(d shape.Driver) bool { return d.Input.Table.ID == id })
+		if i >= 0 && !strings.EqualFold(parent.Config.EventTime, j.Drivers[i].Stamp) {
+			return parent.Name + " does not declare event_time: " + j.name(j.Drivers[i].Stamp)
+		}
+		if i < 0 && parent.Config.EventTime != "" {
+			return "dbt would also filter " + parent.Name + ", which is only joined"
+		}
+	}
+	return ""
+}
+
+// chooseBoundaries rounds the cutoff down to whole buckets. Where types or zones might differ it rounds to a day,
+// because a date literal compares rightly with any time.
+func (j *judgement) chooseBoundaries() {
+	j.align, j.bucket = j.Align, shape.Instant
+	if j.mode == shape.Buckets {
+		j.bucket = max(j.Bucket, shape.Day)
+	}
+	if j.plan.Strategy == scoring.InsertOverwrite {
+		unit := &j.align
+		if j.mode == shape.Buckets {
+			unit = &j.bucket
+		}
+		if partition := j.partitionUnit(); *unit == shape.Week && partition > shape.Week {
+			j.hold(rules.NoSafeStrategy, "weeks do not fit into partitions of a %s", partition)
+		} else {
+			*unit = max(*unit, partition)
+		}
+	}
+	plain := j.anchor.Class == dialect.Timestamp || j.anchor.Class == dialect.ZonedTimestamp
+	if j.mode == shape.Since {
+		plain = plain && j.SameType && !j.Trails
+	} else {
+		plain = plain && j.mode != shape.Buckets && every(j.Drivers, func(d shape.Driver) bool {
+			stamp, ok := d.Input.Table.Column(d.Stamp)
+			return ok && stamp.Class == j.anchor.Class
+		})
+	}
+	if j.align == shape.Hour || !plain || j.Dialect.StrictTimeTypes {
+		j.align = max(j.align, shape.Day)
+	}
+}
+
+// maxPartitions is how many partitions one BigQuery job may write, and so how many a full refresh may make.
+const maxPartitions = 4000
+
+func (j *judgement) partitionUnit() shape.Unit {
+	if existing := j.Node.Config.PartitionBy; existing != nil {
+		unit, _ := shape.ParseUnit(existing.Granularity)
+		return max(unit, shape.Day)
+	}
+	unit := shape.Day
+	if j.Bucket >= shape.Month {
+		unit = shape.Month
+	}
+	if p := j.facts.Target.Time(j.columns[0].Name); p != nil && !p.Min.IsZero() {
+		// Leave room for two more years of growth.
+		if days := p.Max.Sub(p.Min).Hours()/24 + 2*366; days > maxPartitions*28 {
+			unit = shape.Year
+		} else if days > maxPartitions {
+			unit = shape.Month
+		}
+	}
+	return unit
+}
