@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/incrementalize/incrementalize/internal/pipeline"
+	"github.com/incrementalize/incrementalize/internal/report"
+)
+
+func doctorCommand(env *environment) *cli.Command {
+	return &cli.Command{
+		Name:  "doctor",
+		Usage: "check the artifacts, the connection and the grants",
+		Description: "Each source of evidence is optional, so only what would stop a scan exits 2.\n\n" +
+			"Example:\n" +
+			"  incrementalize doctor --target prod",
+		Flags:  projectFlags(textOrJSON),
+		Action: env.doctor,
+	}
+}
+
+func (e *environment) doctor(c *cli.Context) error {
+	options, err := e.options(c)
+	if err = errors.Join(err, wantArguments(c, 0, 0)); err != nil {
+		return err
+	}
+	checks := pipeline.Diagnose(c.Context, options)
+	e.endProgress()
+	if err := c.Context.Err(); err != nil {
+		return err
+	}
+	var failure error
+	for _, check := range checks {
+		if check.Result == pipeline.Failed && failure == nil {
+			failure = fmt.Errorf("%s: %s", check.Name, check.Detail)
+		}
+	}
+	if c.String("format") == "json" {
+		return errors.Join(failure, report.Encode(e.stdout, struct {
+			SchemaVersion int              `json:"schema_version"`
+			Checks        []pipeline.Check `json:"checks"`
+		}{1, checks}))
+	}
+	for _, check := range checks {
+		fmt.Fprintf(e.stdout, "%-8s %s", check.Result, printable(check.Name))
+		if check.Detail != "" {
+			fmt.Fprintf(e.stdout, ": %s", printable(check.Detail))
+		}
+		if fmt.Fprintln(e.stdout); check.Remedy != "" {
+			fmt.Fprintf(e.stdout, "%-8s %s\n", "", printable(check.Remedy))
+		}
+	}
+	return failure
+}

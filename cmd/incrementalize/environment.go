@@ -1,0 +1,92 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/mattn/go-runewidth"
+	"golang.org/x/term"
+
+	"github.com/incrementalize/incrementalize/internal/report"
+)
+
+// environment is everything that a command takes from the process, so that tests and the demo can supply their own.
+type environment struct {
+	stdout, stderr io.Writer
+	// style describes stdout, and errStyle stderr.
+	style, errStyle report.Style
+	// dir is the working directory; empty means the process's.
+	dir string
+	// variables are NAME=value pairs. A later one wins.
+	variables []string
+
+	mu          sync.Mutex
+	progressing bool
+}
+
+func processEnvironment() *environment {
+	env := &environment{stdout: os.Stdout, stderr: os.Stderr, variables: os.Environ()}
+	env.style, env.errStyle = env.styleOf(os.Stdout), env.styleOf(os.Stderr)
+	return env
+}
+
+func (e *environment) getenv(name string) (value string, found bool) {
+	for _, pair := range e.variables {
+		if rest, ok := strings.CutPrefix(pair, name+"="); ok {
+			value, found = rest, true
+		}
+	}
+	return value, found
+}
+
+func (e *environment) styleOf(file *os.File) report.Style {
+	width, _, err := term.GetSize(int(file.Fd())) //nolint:gosec // a descriptor fits an int
+	if err != nil {
+		return report.Style{}
+	}
+	if width <= 0 {
+		width = 80
+	}
+	noColour, _ := e.getenv("NO_COLOR")
+	terminal, _ := e.getenv("TERM")
+	return report.Style{Terminal: true, Width: width, Colour: noColour == "" && terminal != "dumb"}
+}
+
+func (e *environment) warn(message string) {
+	e.endProgress()
+	fmt.Fprintln(e.stderr, "warning:", printable(message))
+}
+
+// progress shows a passing step on a terminal, in place of the one before.
+func (e *environment) progress(step string) {
+	if terminal, _ := e.getenv("TERM"); !e.errStyle.Terminal || terminal == "dumb" {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.progressing = true
+	fmt.Fprint(e.stderr, "\r\x1b[K", runewidth.Truncate(strings.ReplaceAll(printable(step), "\n", " "), e.errStyle.Width-1, "…"))
+}
+
+func (e *environment) endProgress() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.progressing {
+		e.progressing = false
+		fmt.Fprint(e.stderr, "\r\x1b[K")
+	}
+}
+
+// printable keeps text from a project's files from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/urfave/cli/v2"
+
+	"github.com/incrementalize/incrementalize/internal/ledger"
+	"github.com/incrementalize/incrementalize/internal/pipeline"
+	"github.com/incrementalize/incrementalize/internal/report"
+)
+
+func recordCommand(env *environment) *cli.Command {
+	return &cli.Command{
+		Name:  "record",
+		Usage: "note this build's timings and row fingerprints in the ledger",
+		Description: "After a few builds the ledger shows what really changes, which closes most open risks.\n" +
+			"Only the models past the ROI gate are fingerprinted.\n\n" +
+			"Example:\n" +
+			"  dbt build && incrementalize record",
+		Flags:  projectFlags(textOrJSON, dryRunFlag()),
+		Action: env.record,
+	}
+}
+
+type recordJSON struct {
+	SchemaVersion int               `json:"schema_version"`
+	Records       []recordEntryJSON `json:"records"`
+}
+
+type recordEntryJSON struct {
+	Model          string   `json:"model"`
+	UniqueID       string   `json:"unique_id"`
+	Added          bool     `json:"added"`
+	Rows           *int64   `json:"fingerprinted_rows"`
+	UnchangedShare *float64 `json:"unchanged_share"`
+}
+
+func (e *environment) record(c *cli.Context) error {
+	workspace, err := e.open(c)
+	if err != nil {
+		return err
+	}
+	defer workspace.Close()
+	recorded, err := workspace.Record(c.Context)
+	e.endProgress()
+	if err != nil || c.Bool("dry-run") {
+		return err
+	}
+	if c.String("format") != "json" {
+		e.listRecords(recorded)
+		return nil
+	}
+	out := recordJSON{SchemaVersion: 1, Records: []recordEntryJSON{}}
+	for _, r := range recorded {
+		entry := recordEntryJSON{Model: r.Node.Name, UniqueID: r.Node.UniqueID, Added: r.Added, Rows: r.Rows}
+		if r.Change != nil {
+			entry.UnchangedShare = r.Change.UnchangedShare
+		}
+		out.Records = append(out.Records, entry)
+	}
+	return report.Encode(e.stdout, out)
+}
+
+func (e *environment) listRecords(recorded []pipeline.Recorded) {
+	added, fingerprinted := 0, 0
+	for _, r := range recorded {
+		if !r.Added {
+			continue
+		}
+		if added++; r.Rows == nil {
+			continue
+		}
+		fingerprinted++
+		change := "the first fingerprint of this SQL"
+		switch {
+		case r.Change == nil:
+		case !r.Change.Active:
+			change = "nothing changed"
+		case r.Change.UnchangedShare != nil:
+			change = fmt.Sprintf("%.1f%% unchanged", *r.Change.UnchangedShare*100)
+		default:
+			change = fmt.Sprintf("%+d since the last", r.Change.RowDelta)
+		}
+		fmt.Fprintf(e.stdout, "%s: %s rows, %s\n", printable(pipeline.Name(r.Node)), humanize.Comma(*r.Rows), change)
+	}
+	switch {
+	case len(recorded) == 0:
+		fmt.Fprintln(e.stdout, "Nothing to record: the last dbt command built no selected table or incremental model. Run `dbt build` first.")
+	case added == 0:
+		fmt.Fprintln(e.stdout, "This build is already in the ledger.")
+	case fingerprinted == 0:
+		fmt.Fprintf(e.stdout, "Recorded the timings of %s in %s. Fingerprints need a connection, and a model past the ROI gate or --ignore-roi.\n", models(added), ledger.Dir)
+	default:
+		fmt.Fprintf(e.stdout, "Recorded %s in %s, %d with fingerprints.\n", models(added), ledger.Dir, fingerprinted)
+	}
+}
+
+func models(n int) string {
+	if n == 1 {
+		return "1 model"
+	}
+	return humanize.Comma(int64(n)) + " models"
+}

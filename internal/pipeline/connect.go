@@ -1,0 +1,165 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/telemetry"
+	"github.com/incrementalize/incrementalize/telemetry/duckdb"
+	"github.com/incrementalize/incrementalize/telemetry/postgres"
+	"github.com/incrementalize/incrementalize/telemetry/snowflake"
+)
+
+// backend is how to reach one kind of warehouse.
+type backend struct {
+	dialect *dialect.Dialect
+	open    func(context.Context, *manifest.Connection, telemetry.Options) (telemetry.Warehouse, error)
+	// historySQL is nil where there is no history to export. The connection may be nil.
+	historySQL func(connection *manifest.Connection, days int) string
+}
+
+var backends = []backend{
+	{dialect.Snowflake, opener(snowflake.Open), byDays(snowflake.HistorySQL)},
+	{dialect.Postgres, opener(postgres.Open), byDays(postgres.HistorySQL)},
+	{dialect.DuckDB, opener(duckdb.Open), nil},
+}
+
+func opener[Config any](open func(context.Context, Config, telemetry.Options) (telemetry.Warehouse, error)) func(context.Context, *manifest.Connection, telemetry.Options) (telemetry.Warehouse, error) {
+	return func(ctx context.Context, connection *manifest.Connection, options telemetry.Options) (telemetry.Warehouse, error) {
+		var config Config
+		if err := connection.Decode(&config); err != nil {
+			return nil, err
+		}
+		return open(ctx, config, options)
+	}
+}
+
+func byDays(query func(days int) string) func(*manifest.Connection, int) string {
+	return func(_ *manifest.Connection, days int) string { return query(days) }
+}
+
+func backendFor(adapter string) (backend, error) {
+	var names []string
+	for _, b := range backends {
+		if strings.EqualFold(b.dialect.Name, adapter) {
+			return b, nil
+		}
+		names = append(names, b.dialect.Name)
+	}
+	slices.Sort(names)
+	return backend{}, fmt.Errorf("the adapter %q is not supported; the supported ones are %s", adapter, strings.Join(names, ", "))
+}
+
+// ErrOffline means that a command needs the warehouse, and --offline forbids connecting.
+var ErrOffline = errors.New("this needs a warehouse connection; leave out --offline")
+
+// Dial opens a new connection from a project's profile. The caller closes it.
+func Dial(ctx context.Context, project *manifest.Project, options Options, writable bool) (telemetry.Warehouse, *dialect.Dialect, error) {
+	if options.Offline {
+		return nil, nil, ErrOffline
+	}
+	connection, err := project.Connection()
+	if err != nil {
+		return nil, nil, err
+	}
+	b, err := backendFor(connection.Type)
+	if err != nil {
+		return nil, nil, err
+	}
+	warehouse, err := b.open(ctx, connection, telemetry.Options{
+		Writable: writable, Timeout: options.Timeout, MaxBytes: options.MaxBytes, Dir: ProfileBase(project, options),
+	})
+	return warehouse, b.dialect, err
+}
+
+// ProfileBase is the folder that a relative path in the profile starts from. For dbt that is the working directory, but
+// someone who runs us from a subfolder, or names a project elsewhere, means the place where dbt runs.
+func ProfileBase(project *manifest.Project, options Options) string {
+	dir := options.WorkDir
+	if dir == "" {
+		dir, _ = os.Getwd() // with no working directory, the project's will do
+	}
+	var profile struct {
+		Path string `yaml:"path"`
+	}
+	if connection, err := project.Connection(); err == nil && connection.Decode(&profile) == nil && profile.Path != "" {
+		if _, err := os.Stat(dir + string(os.PathSeparator) + profile.Path); err == nil {
+			return dir
+		}
+	}
+	return project.Dir
+}
+
+// Connect returns the workspace's read-only connection, opening it on first use.
+func (w *Workspace) Connect(ctx context.Context) (telemetry.Warehouse, error) {
+	if w.warehouse != nil || w.connectErr != nil {
+		return w.warehouse, w.connectErr
+	}
+	if connection, err := w.Project.Connection(); err == nil && !w.Offline && !strings.EqualFold(connection.Type, w.Manifest.Adapter) {
+		w.connectErr = fmt.Errorf("the manifest was built for %s, but the profile's target %q is %s; pass the --target that built it",
+			w.Manifest.Adapter, connection.Target, connection.Type)
+		return nil, w.connectErr
+	}
+	if !w.Offline {
+		w.progressf("Connecting to %s", w.Dialect.Title)
+	}
+	w.warehouse, _, w.connectErr = Dial(ctx, w.Project, w.Options, false)
+	return w.warehouse, w.connectErr
+}
+
+// connection returns nil, after a warning, when there is none: every source of evidence is optional.
+func (w *Workspace) connection(ctx context.Context) telemetry.Warehouse {
+	if w.Offline {
+		return nil
+	}
+	warehouse, err := w.Connect(ctx)
+	if err != nil && ctx.Err() == nil {
+		w.warnf("going on without the warehouse, so nothing is probed (--offline silences this): %v", err)
+	}
+	return warehouse
+}
+
+// HistorySQL returns the query whose result --history reads. With no adapter named, it takes the project's.
+func HistorySQL(options Options, adapter string, days int) (string, error) {
+	var connection *manifest.Connection
+	project, err := manifest.Locate(options.LocateOptions)
+	if err != nil && adapter == "" {
+		return "", fmt.Errorf("%w; or name the warehouse with --adapter", err)
+	}
+	if project != nil {
+		connection, _ = project.Connection() // the manifest can name the adapter too
+		s, err := readSettings(project)
+		if err != nil {
+			return "", err
+		}
+		if days == 0 {
+			days = int(s.historyDays)
+		}
+	}
+	if adapter == "" {
+		if artifacts, err := manifest.Load(project); err == nil {
+			adapter = artifacts.Manifest.Adapter
+		} else if connection != nil {
+			adapter = connection.Type
+		} else {
+			return "", fmt.Errorf("%w; or name the warehouse with --adapter", err)
+		}
+	}
+	b, err := backendFor(adapter)
+	if err != nil {
+		return "", err
+	}
+	if b.historySQL == nil {
+		return "", fmt.Errorf("%s keeps no query history; run `incrementalize record` after each build, or name another warehouse with --adapter", b.dialect.Title)
+	}
+	if days == 0 {
+		days = DefaultHistoryDays
+	}
+	return b.historySQL(connection, days), nil
+}

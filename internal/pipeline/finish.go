@@ -1,0 +1,149 @@
+package pipeline
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/ledger"
+	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/rewrite"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+// guarded declines a model on which our own code fails, so that one odd model never stops the rest.
+func (w *Workspace) guarded(c *candidate, step func()) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			c.draft, c.Patch = nil, nil
+			c.Decision = plan.Decision{Findings: []rules.Finding{{Code: rules.CannotEdit, Detail: faultText(fault)}}}
+		}
+	}()
+	step()
+}
+
+// finish decides on a candidate, writes its patch and prices it.
+func (w *Workspace) finish(c *candidate) {
+	if c.draft != nil {
+		w.guarded(c, func() {
+			c.Decision = c.draft.Decide(c.facts)
+			w.writePatch(c)
+			w.applyVerdict(c)
+		})
+	}
+	if c.draft == nil {
+		evidence := scoring.Evidence{ROI: c.ROI}
+		for _, finding := range c.Findings {
+			evidence.Signals = append(evidence.Signals, scoring.Signal(finding.Code))
+		}
+		c.Confidence = scoring.Score(evidence, scoring.Plan{})
+	}
+	if c.Status != scoring.DoNotRecommend {
+		c.WorkShare = new(c.Work.Share())
+		if c.Verdict != nil && c.Verdict.WorkShare != nil && !c.Work.ReachesScan {
+			c.WorkShare = c.Verdict.WorkShare
+		}
+		c.Savings = scoring.Savings(c.ROI, *c.WorkShare)
+	}
+	c.Optimization = scoring.Optimize(c.ROI, c.Status, c.Neighbours)
+	c.Reasons = w.reasons(c)
+	c.draft, c.editor = nil, nil
+}
+
+// maxPlaces bounds how often one rule is cited for a model, which may inherit it from hundreds of ancestors.
+const maxPlaces = 5
+
+func (w *Workspace) reasons(c *candidate) []Finding {
+	var reasons []Finding
+	for _, signal := range c.Blocking {
+		first := len(reasons)
+		for _, finding := range c.Findings {
+			if finding.Code == rules.Code(signal) && len(reasons)-first < maxPlaces {
+				reasons = append(reasons, w.Locate(finding, c.Node))
+			}
+		}
+		if len(reasons) == first {
+			reasons = append(reasons, Finding{Code: rules.Code(signal), Model: c.Node})
+		}
+	}
+	return reasons
+}
+
+func (w *Workspace) writePatch(c *candidate) {
+	if c.Rewrite == nil || c.editor == nil {
+		return
+	}
+	conversion := *c.Rewrite
+	conversion.MacrosMayConfigure = w.macroHabits(c.Node)&callsConfig != 0
+	var patch rewrite.Patch
+	var err error
+	if conversion.UnitTests, err = w.unitTests(c.Node); err == nil {
+		patch, err = c.editor.Convert(conversion)
+	}
+	if err != nil {
+		c.draft.Add(rules.Finding{Code: rules.CannotEdit, Detail: err.Error()})
+		c.Decision = c.draft.Reconsider(c.Decision, c.facts)
+		return
+	}
+	patch.FolderName = filepath.Base(w.Project.Dir)
+	c.Patch = &patch
+}
+
+// PatchHash identifies what a patch does. It leaves out Jinja comments, whose figures change from day to day.
+func PatchHash(patch rewrite.Patch) string {
+	hash := sha256.New()
+	for _, file := range patch.Files {
+		if !strings.HasSuffix(file.Path, ".yml") && !strings.HasSuffix(file.Path, ".yaml") {
+			hash.Write([]byte(essence(file.After)))
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// minSaving is the share of the work that a verified run must stay under to count as a saving.
+const minSaving = 0.5
+
+// applyVerdict lets the latest verification of this very patch refute it, or close the risks that it exercised.
+func (w *Workspace) applyVerdict(c *candidate) {
+	if c.Patch == nil || len(c.verdicts) == 0 {
+		return
+	}
+	hash, definition := PatchHash(*c.Patch), w.Definition(c.Node)
+	latest := map[ledger.Mode]*ledger.Verdict{}
+	for i, v := range c.verdicts {
+		if v.PatchHash == hash && v.Definition == definition && (v.Outcome != ledger.Inconclusive || latest[v.Mode] == nil) {
+			latest[v.Mode] = &c.verdicts[i]
+		}
+	}
+	for _, mode := range []ledger.Mode{ledger.Replay, ledger.Shadow} {
+		v := latest[mode]
+		if v == nil || c.Verdict != nil && (c.Verdict.Outcome == ledger.Diverged || v.Outcome == ledger.Inconclusive) {
+			continue
+		}
+		if c.Verdict = v; v.Outcome == ledger.Diverged {
+			c.draft.Add(rules.Finding{Code: rules.VerifyDiverged, Detail: strings.TrimSuffix(v.Summary, ".")})
+		} else if v.Outcome == ledger.Verified {
+			c.facts.Cleared = append(c.facts.Cleared, cleared(v)...)
+		}
+	}
+	if c.Verdict != nil {
+		c.Decision = c.draft.Reconsider(c.Decision, c.facts)
+	}
+}
+
+// minShadowSteps is how many real builds a shadow must have survived for its updates to count.
+const minShadowSteps = 3
+
+func cleared(v *ledger.Verdict) []rules.Code {
+	codes := []rules.Code{rules.SQLNotUnderstood, rules.UserFunction, rules.WatermarkTypeUnknown}
+	if v.WorkShare != nil && *v.WorkShare <= minSaving {
+		codes = append(codes, rules.FilterNotAtScan, rules.MergeScansTarget)
+	}
+	if v.Mode == ledger.Shadow && v.Steps >= minShadowSteps && slices.Contains(v.Exercised, ledger.Updates) {
+		codes = append(codes, rules.MutableFilter, rules.KeyMayChange, rules.RowsMayChange)
+	}
+	return codes
+}

@@ -1,0 +1,198 @@
+package pipeline
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/jinja"
+	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/manifest"
+)
+
+// habits are the things that Jinja can do which its compiled SQL does not show.
+type habits uint8
+
+const (
+	readsClock habits = 1 << iota
+	runsQuery
+	readsTarget
+	callsConfig
+)
+
+var habitWords = []struct {
+	word  string
+	habit habits
+}{
+	{"run_started_at", readsClock}, {"invocation_id", readsClock}, {".now(", readsClock}, {".utcnow(", readsClock}, {"date.today(", readsClock},
+	{"datetime.today(", readsClock}, {"run_query", runsQuery}, {"load_result", runsQuery}, {"target.", readsTarget}, {"config(", callsConfig},
+}
+
+// habitsOf looks only inside tags, so that SQL and comments cannot mislead it.
+func habitsOf(source string) habits {
+	tokens, _ := jinja.Scan(source) // dbt parsed it, and a file that no longer parses is refused elsewhere
+	var found habits
+	for _, token := range tokens {
+		if token.Kind != jinja.Expression && token.Kind != jinja.Statement {
+			continue
+		}
+		tag := token.Inner.In(source)
+		for _, h := range habitWords {
+			// dbt_date.now() and its kin write SQL, which the analysis sees for itself.
+			if strings.Contains(tag, h.word) && !strings.Contains(tag, "dbt_date"+h.word) && !strings.Contains(tag, "dbt_"+h.word) {
+				found |= h.habit
+			}
+		}
+	}
+	return found
+}
+
+// macroInfo is what a macro and all those that it calls may do.
+type macroInfo struct {
+	name   string
+	habits habits
+	digest [sha256.Size]byte
+}
+
+func (w *Workspace) macro(id string, calling []string) macroInfo {
+	if known, ok := w.macros.Load(id); ok {
+		return known.(macroInfo) //nolint:forcetypeassert // nothing else is stored
+	}
+	macro := w.Manifest.Macro(id)
+	if macro == nil || slices.Contains(calling, id) {
+		return macroInfo{}
+	}
+	info := macroInfo{name: macro.Name}
+	// dbt's own macros change with its version, and a date spine's query only counts the days that it covers.
+	if macro.Package != "dbt" && macro.Package != "dbt_"+w.Manifest.Adapter && !strings.HasSuffix(macro.Name, "get_intervals_between") {
+		info.habits = habitsOf(macro.SQL)
+		text := []byte(macro.SQL)
+		for _, called := range macro.DependsOn {
+			inner := w.macro(called, append(calling, id))
+			info.habits, text = info.habits|inner.habits, append(text, inner.digest[:]...)
+		}
+		info.digest = sha256.Sum256(text)
+	}
+	w.macros.Store(id, info)
+	return info
+}
+
+// calledMacros leaves out the macros that only the model's hooks call.
+func (w *Workspace) calledMacros(node *manifest.Node) []macroInfo {
+	var called []macroInfo
+	for _, id := range node.Macros {
+		info := w.macro(id, nil)
+		inHook := func(hook string) bool { return strings.Contains(hook, info.name) }
+		if strings.Contains(node.RawCode, info.name) && !slices.ContainsFunc(slices.Concat(node.Config.PreHooks, node.Config.PostHooks), inHook) {
+			called = append(called, info)
+		}
+	}
+	return called
+}
+
+func (w *Workspace) macroHabits(node *manifest.Node) habits {
+	var found habits
+	for _, info := range w.calledMacros(node) {
+		found |= info.habits
+	}
+	return found
+}
+
+var renderedClock = regexp.MustCompile(`^\d{4}-?\d\d-?\d\d|^[0-9a-f]{8}-[0-9a-f-]{27}$`)
+
+// readJinja tells the analysis what the compiled SQL hides.
+func (w *Workspace) readJinja(node *manifest.Node, model *shape.Model) {
+	found := habitsOf(node.RawCode) | w.macroHabits(node)
+	varies := func(detail string) {
+		model.Findings = append(model.Findings, rules.Finding{Code: rules.SQLVaries, At: rules.Place{Node: node.UniqueID, Offset: -1}, Detail: detail})
+	}
+	if found&readsClock != 0 {
+		model.FromClock = func(literal string) bool {
+			return renderedClock.MatchString(literal) && !strings.Contains(node.RawCode, literal)
+		}
+		tokens, _ := sqlparse.Tokens(node.CompiledCode, w.Dialect) // the analysis reports SQL that cannot be read
+		if !slices.ContainsFunc(tokens, func(t sqlparse.Token) bool { return model.FromClock(t.Text) }) {
+			varies("the Jinja of " + node.Name + " reads the clock")
+		}
+	}
+	if node.Config.Materialized == "incremental" {
+		model.Ignore = incrementalSpans(node, shape.Inlined(node.CompiledCode, w.Dialect))
+	} else if found&runsQuery != 0 {
+		varies("the Jinja of " + node.Name + " runs a query")
+	}
+}
+
+// incrementalSpans finds what an incremental model's is_incremental() blocks compiled to. Its children read the whole
+// table, so those conditions say nothing about them.
+func incrementalSpans(node *manifest.Node, inlined sqlparse.Span) []sqlparse.Span {
+	tokens, err := jinja.Scan(node.RawCode)
+	if err != nil {
+		return nil
+	}
+	var spans []sqlparse.Span
+	for _, span := range jinja.Align(node.RawCode, tokens, node.CompiledCode, jinja.Inlined(node.CompiledCode, jinja.Span(inlined))).Around(func(t jinja.Token) bool {
+		condition := t.Inner.In(node.RawCode)
+		return t.Keyword == "if" && (strings.Contains(condition, "is_incremental") || strings.Contains(condition, "cutoff"))
+	}) {
+		spans = append(spans, sqlparse.Span(span))
+	}
+	return spans
+}
+
+// Definition is a hash of what a model computes. Records and verdicts made under another one are not compared.
+//
+// The model itself counts by its compiled SQL, without comments, spacing or the environment's names. Its ancestors
+// count by their source, which the manifest has whether or not the last command compiled them.
+func (w *Workspace) Definition(node *manifest.Node) string {
+	hash := sha256.New()
+	write := func(text string) { _, _ = io.WriteString(hash, text+"\x00") }
+	for _, n := range w.Upstream([]*manifest.Node{node}) {
+		write(n.UniqueID)
+		if tokens := w.stableTokens(n, n == node); len(tokens) > 0 {
+			for _, token := range tokens {
+				write(token.Text)
+			}
+			continue
+		}
+		write(strings.Join(strings.Fields(n.RawCode), " "))
+		for _, info := range w.calledMacros(n) {
+			hash.Write(info.digest[:])
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// stableTokens returns the compiled SQL's tokens, if wanted and if they are the same on every build.
+func (w *Workspace) stableTokens(node *manifest.Node, wanted bool) []sqlparse.Token {
+	if !wanted || node.Config.Materialized != "table" || (habitsOf(node.RawCode)|w.macroHabits(node))&readsClock != 0 {
+		return nil
+	}
+	sql := node.CompiledCode
+	for _, n := range w.Upstream([]*manifest.Node{node}) {
+		if n.RelationName != "" {
+			sql = strings.ReplaceAll(sql, n.RelationName, " "+n.Name+" ")
+		}
+	}
+	tokens, _ := sqlparse.Tokens(sql, w.Dialect) // without tokens the source counts instead
+	return tokens
+}
+
+// essence is a model's source without its Jinja comments and spacing.
+func essence(source string) string {
+	tokens, err := jinja.Scan(source)
+	if err != nil {
+		return source
+	}
+	var words []string
+	for _, token := range tokens {
+		if token.Kind != jinja.Comment {
+			words = append(words, strings.Fields(token.In(source))...)
+		}
+	}
+	return strings.Join(words, " ")
+}
