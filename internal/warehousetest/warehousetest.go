@@ -14,6 +14,7 @@ package warehousetest
 
 import (
 	"context"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -114,6 +115,9 @@ func (s *Session) Run(t testing.TB, sql string) {
 	}
 }
 
+// quotedName matches a name in standard quotes, or in the backticks that may hold one.
+var quotedName = regexp.MustCompile("`[^`]*`|(?:\"[^\"]*\")+")
+
 // Create makes a table, or makes it anew. Its columns are written as in "id integer, name text", with the types
 // integer, bigint, decimal(p, s), double precision, text, boolean, date, timestamp and timestamptz. Each row is a
 // list of values, as in "1, 'tea'"; a time may be a plain string.
@@ -122,6 +126,12 @@ func (s *Session) Create(t testing.TB, name, columns string, rows ...string) tel
 	if s.backend.types != nil {
 		columns = s.backend.types.Replace(columns)
 	}
+	columns = quotedName.ReplaceAllStringFunc(columns, func(name string) string {
+		if name[0] == '`' {
+			return name
+		}
+		return s.backend.Dialect.QuotePath(dialect.Postgres.SplitPath(name)...)
+	})
 	relation := s.replace(t, name, "("+columns+")")
 	if len(rows) > 0 {
 		s.Run(t, "insert into "+s.Quote(relation)+" values ("+strings.Join(rows, "), (")+")")

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -64,9 +65,7 @@ func (s *Session) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	request = request.Clone(request.Context())
-	for name, values := range s.header {
-		request.Header[name] = values
-	}
+	maps.Copy(request.Header, s.header)
 	request.Header.Set("User-Agent", telemetry.QueryTag)
 	token.SetAuthHeader(request)
 	return s.base.RoundTrip(request)

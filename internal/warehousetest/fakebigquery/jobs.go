@@ -63,7 +63,7 @@ func (s *Server) insert(r *http.Request) (object, error) {
 	}
 	kind := translation.Kind(query.Query)
 	if kind == "SELECT" {
-		_, err = s.engine.Run(r.Context(), "describe "+query.Query)
+		_, err = s.engine.Run(r.Context(), "describe "+listTables(query.Query))
 	}
 	return object{
 		"jobReference": object{"projectId": ref.ProjectId, "location": ref.Location}, "status": object{"state": "DONE"},
@@ -121,7 +121,7 @@ func billed(scanned int64) int64 {
 // execute runs a statement, and adds it to the history if it is not a query.
 func (s *Server) execute(ctx context.Context, id, sql string, scanned int64) (emulator.Result, error) {
 	start := time.Now()
-	result, err := s.engine.Run(ctx, sql)
+	result, err := s.engine.Run(ctx, listTables(sql))
 	kind := translation.Kind(sql)
 	if err != nil || kind == "SELECT" || strings.Contains(sql, "info.jobs") {
 		return result, err

@@ -19,7 +19,7 @@ import (
 
 // The fake project's names.
 const (
-	Project  = "acme-analytics"
+	Project  = "analytics"
 	Location = "europe-west2"
 )
 

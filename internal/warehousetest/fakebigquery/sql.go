@@ -4,6 +4,7 @@ package fakebigquery
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/warehousetest/emulator"
@@ -41,15 +42,22 @@ var translation = emulator.Translation{
 	},
 }
 
+var tablesView = regexp.MustCompile("(?i)(?:`[^`]*`\\.|[\\w-]+\\.)+INFORMATION_SCHEMA\\.TABLES\\b")
+
+// listTables respells a dataset's INFORMATION_SCHEMA.TABLES, whose name a Translation could not turn into a string.
+func listTables(sql string) string {
+	return tablesView.ReplaceAllStringFunc(sql, func(view string) string {
+		path := dialect.BigQuery.SplitPath(view)
+		dataset := len(path) - 3
+		return dialect.BigQuery.QuotePath(append(path[:dataset:dataset], "info")...) + ".tables_of(" + dialect.BigQuery.Literal(path[dataset]) + ")"
+	})
+}
+
 var minus = emulator.Template("cast_to_type(({0}) - {1}, {0})")
 
 // concat is NULL if any argument is, unlike DuckDB's.
 func concat(args []string) string {
-	joined := "(" + args[0] + ")"
-	for _, arg := range args[1:] {
-		joined += " || (" + arg + ")"
-	}
-	return "(" + joined + ")"
+	return "((" + strings.Join(args, ") || (") + "))"
 }
 
 func truncate(args []string) string {
@@ -59,7 +67,7 @@ func truncate(args []string) string {
 	return emulator.Template("cast_to_type(date_trunc('{1}', {0}), {0})")(args)
 }
 
-var connectionSetup = []string{`attach if not exists ':memory:' as "` + Project + `"`, `use "` + Project + `"`}
+var connectionSetup = []string{"attach if not exists ':memory:' as " + Project, "use " + Project}
 
 // projectSetup makes the views of jobs, with BigQuery's own columns. farm_fingerprint gives other values than the real one.
 const projectSetup = `
@@ -67,6 +75,7 @@ create schema info;
 create macro info.farm_fingerprint(x) as if(x is null, null, cast(cast(hash(x) as hugeint) - 9223372036854775808 as bigint));
 create macro info.to_json_string(x) as
   coalesce(if(starts_with(typeof(x), 'DECIMAL'), cast(x as varchar), cast(to_json(x) as varchar)), 'null');
+create macro info.tables_of(dataset) as table select * from information_schema.tables where table_schema = dataset;
 create table info.jobs (
   job_id text, parent_job_id text, project_id text default '` + Project + `', user_email text default 'me',
   job_type text default 'QUERY', statement_type text, state text default 'DONE', error_result struct(reason text),

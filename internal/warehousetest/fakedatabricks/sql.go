@@ -15,8 +15,11 @@ const historyTable = "system.query.history"
 
 var translation = emulator.Translation{
 	Dialect: dialect.Databricks,
-	// DuckDB keeps the name system for itself.
-	Patterns: []emulator.Pattern{{Match: regexp.MustCompile(`\bSYSTEM\.QUERY\.HISTORY\b`), Replace: "INFO.HISTORY"}},
+	// DuckDB keeps the names system and information_schema for itself.
+	Patterns: []emulator.Pattern{
+		{Match: regexp.MustCompile(`\bSYSTEM\.QUERY\.HISTORY\b`), Replace: "INFO.HISTORY"},
+		{Match: regexp.MustCompile(`\bINFORMATION_SCHEMA\.`), Replace: "INFO."},
+	},
 	Calls: map[string]func([]string) string{
 		"CURRENT_DATE":       emulator.Template("current_date"),
 		"CURRENT_TIMESTAMP":  emulator.Template("current_timestamp"),
@@ -60,6 +63,7 @@ var connectionSetup = []string{"attach if not exists ':memory:' as " + Catalog, 
 // workspaceSetup makes the history, with Databricks' own columns.
 const workspaceSetup = `
 create schema info;
+create view info.tables as select * from information_schema.tables;
 create table info.history (
   statement_id text default uuid(), statement_text text, statement_type text, execution_status text default 'FINISHED',
   query_tags map(text, text), compute struct(warehouse_id text) default {warehouse_id: '` + WarehouseID + `'},

@@ -53,6 +53,8 @@ create view sys_query_text as select * from logs.texts where query_id in (select
 create view sys_query_detail as select * from logs.details where query_id in (select query_id from sys_query_history);
 
 create view svv_columns as select * from information_schema.columns;
+create view svv_all_tables as
+  select table_catalog as database_name, table_schema as schema_name, table_name, table_type from information_schema.tables;
 create view svv_all_columns as select * from logs.other_columns;
 create function logs.count_rows(t regclass) returns bigint language plpgsql security definer as $$
 declare n bigint;
@@ -68,4 +70,5 @@ create view svv_table_info as
   from pg_class as c join pg_namespace as n on n.oid = c.relnamespace
   where c.relkind = 'r' and pg_relation_size(c.oid) > 0;
 
-grant select on svv_user_info, sys_query_history, sys_query_text, sys_query_detail, svv_columns, svv_all_columns to public;
+grant select on svv_user_info, sys_query_history, sys_query_text, sys_query_detail, svv_columns,
+  svv_all_columns, svv_all_tables to public;
