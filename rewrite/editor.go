@@ -124,6 +124,9 @@ func comment(plan Plan) string {
 	for _, assumption := range plan.Assumptions {
 		lines += wrapWords(assumption, "    - ", "      ")
 	}
+	if len(plan.Warnings) > 0 {
+		lines += wrapWords("VERIFY BEFORE MERGING: "+strings.Join(plan.Warnings, ", ")+".", "    ", "    ")
+	}
 	return "{#\n" + jinja.CommentSafe(lines) + "#}\n"
 }
 

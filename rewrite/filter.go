@@ -44,15 +44,16 @@ func (e *Editor) freeName(name string) string {
 // for a first run or an empty table, which turns every filter off.
 func (w *filterWriter) preamble() string {
 	d, column := w.dialect, w.dialect.Ident(w.Cutoff.Column)
-	value, condition := d.MinusDays("max("+column+")", w.Cutoff.LookbackDays), " ~ "+jinja.Quote(" where "+d.NotFuture(column))
-	if w.Cutoff.Align != "" {
+	value, condition := d.MinusDays("max("+column+")", w.Cutoff.LookbackDays), " ~ "+quoteSQL(" where "+d.NotFuture(column))
+	// Where types are strict, going back some days has already made it a date.
+	if isDate := d.StrictTimeTypes && w.Cutoff.LookbackDays > 0; w.Cutoff.Align != "" && (w.Cutoff.Align != "day" || !isDate) {
 		value = d.Truncate(value, w.Cutoff.Align)
 	}
 	if w.Kind == After {
 		value, condition = d.ExactTime(value), ""
 	}
 	text := fmt.Sprintf("{%% set %s = run_query(\n    %s ~ this%s\n)[0][0] if is_incremental() %%}\n",
-		w.cutoff, jinja.Quote("select "+value+" from "), condition)
+		w.cutoff, quoteSQL("select "+value+" from "), condition)
 
 	lookup := w.found + "_sql"
 	switch w.Kind {
@@ -68,6 +69,14 @@ func (w *filterWriter) preamble() string {
 	case Since, After:
 	}
 	return text
+}
+
+// quoteSQL prefers double quotes, since SQL's own strings use single ones.
+func quoteSQL(sql string) string {
+	if strings.ContainsAny(sql, "\"\\\r\n{}") {
+		return jinja.Quote(sql)
+	}
+	return `"` + sql + `"`
 }
 
 func (w *filterWriter) inlinesLookup() bool {

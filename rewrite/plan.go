@@ -9,6 +9,8 @@ type Plan struct {
 	// Summary and Assumptions become a Jinja comment. Each assumption completes "Assumes that".
 	Summary     string
 	Assumptions []string
+	// Warnings name what must be checked before the patch is merged. They join the comment.
+	Warnings []string
 	// Filter is nil when dbt does the filtering itself, as for microbatch.
 	Filter *Filter
 	// UnitTests lists the YAML files whose unit tests need an is_incremental override.

@@ -19,7 +19,7 @@ const (
 	CreationTime
 	// OtherTime is any other date or timestamp.
 	OtherTime
-	// PlannedTime is a deadline or a forecast, which may lie in the future.
+	// PlannedTime is a deadline, a forecast or a birthday: it says nothing of when its row was written.
 	PlannedTime
 )
 
@@ -41,10 +41,11 @@ var (
 	changeWords   = []string{"updated", "modified", "modstamp", "last_update", "lastupdate", "changed_at", "update_time", "update_date", "update_ts"}
 	arrivalWords  = []string{"loaded", "ingest", "inserted", "synced", "load_t", "load_d", "arrived_at", "imported_at", "extracted_at", "collector_tstamp"}
 	creationWords = []string{"created", "creation", "event_date", "event_time", "event_ts", "occurred"}
-	plannedWords  = []string{"due", "expires", "expiry", "expiration", "scheduled", "planned", "expected", "estimated", "forecast", "deadline", "next", "until", "renewal"}
+	plannedWords  = []string{"due", "expires", "expiry", "expiration", "scheduled", "planned", "expected", "estimated", "forecast", "deadline", "next", "until", "renewal", "birth", "dob"}
 
-	partWords = []string{"number", "no", "num", "nr", "seq", "sequence", "index", "position", "line", "version", "code", "sku"}
-	timeWords = []string{"at", "date", "day", "time", "timestamp", "ts", "tstamp", "datetime", "dt", "on", "week", "month", "hour"}
+	pipelineWords = []string{"etl", "elt", "batch", "landed", "received", "dwh", "dw", "load", "sync"}
+	partWords     = []string{"number", "no", "num", "nr", "seq", "sequence", "index", "position", "line", "version", "code", "sku"}
+	timeWords     = []string{"at", "date", "day", "time", "timestamp", "ts", "tstamp", "datetime", "dt", "on", "week", "month", "hour"}
 )
 
 // DltLoadID is the column in which dlt keeps a row's load time, as seconds since 1970 in text.
@@ -70,6 +71,12 @@ func RoleOf(name string) Role {
 
 // IsLoaderStamp reports whether a known loader writes the column each time it inserts or updates a row.
 func IsLoaderStamp(name string) bool { return slices.Contains(loaderStamps, normal(name)) }
+
+// LooksTechnical reports whether a column is named like one that a pipeline adds, not like a fact of the business.
+func LooksTechnical(name string) bool {
+	name = normal(name)
+	return strings.HasPrefix(name, "_") || hasWord(name, pipelineWords)
+}
 
 // MarksDeletion reports whether the column flags rows that were deleted at the source.
 func MarksDeletion(name string) bool { return slices.Contains(deletionMarkers, normal(name)) }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,11 @@ import (
 	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/telemetry"
+	"github.com/incrementalize/incrementalize/telemetry/bigquery"
+	"github.com/incrementalize/incrementalize/telemetry/databricks"
 	"github.com/incrementalize/incrementalize/telemetry/duckdb"
 	"github.com/incrementalize/incrementalize/telemetry/postgres"
+	"github.com/incrementalize/incrementalize/telemetry/redshift"
 	"github.com/incrementalize/incrementalize/telemetry/snowflake"
 )
 
@@ -27,6 +31,9 @@ type backend struct {
 var backends = []backend{
 	{dialect.Snowflake, opener(snowflake.Open), byDays(snowflake.HistorySQL)},
 	{dialect.Postgres, opener(postgres.Open), byDays(postgres.HistorySQL)},
+	{dialect.Redshift, opener(redshift.Open), byDays(redshift.HistorySQL)},
+	{dialect.BigQuery, opener(bigquery.Open), bigQueryHistorySQL},
+	{dialect.Databricks, opener(databricks.Open), byDays(databricks.HistorySQL)},
 	{dialect.DuckDB, opener(duckdb.Open), nil},
 }
 
@@ -42,6 +49,19 @@ func opener[Config any](open func(context.Context, Config, telemetry.Options) (t
 
 func byDays(query func(days int) string) func(*manifest.Connection, int) string {
 	return func(_ *manifest.Connection, days int) string { return query(days) }
+}
+
+func bigQueryHistorySQL(connection *manifest.Connection, days int) string {
+	var where struct {
+		Execution string `yaml:"execution_project"`
+		Project   string `yaml:"project"`
+		Database  string `yaml:"database"`
+		Location  string `yaml:"location"`
+	}
+	if connection != nil {
+		_ = connection.Decode(&where) // the query has defaults for both, which its comment names
+	}
+	return bigquery.HistorySQL(days, cmp.Or(where.Execution, where.Project, where.Database), where.Location)
 }
 
 func backendFor(adapter string) (backend, error) {

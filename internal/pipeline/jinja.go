@@ -121,6 +121,7 @@ func (w *Workspace) readJinja(node *manifest.Node, model *shape.Model) {
 		}
 	}
 	if node.Config.Materialized == "incremental" {
+		model.Accumulates = true
 		model.Ignore = incrementalSpans(node, shape.Inlined(node.CompiledCode, w.Dialect))
 	} else if found&runsQuery != 0 {
 		varies("the Jinja of " + node.Name + " runs a query")

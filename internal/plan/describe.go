@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,6 +37,11 @@ func (j *judgement) decision() Decision {
 			max(j.Align, shape.Day).String() + " on its own."
 	}
 	d.Rewrite = &rewrite.Plan{Settings: j.settings(), Summary: d.Summary, Assumptions: d.Assumptions, Filter: j.filter()}
+	for _, signal := range d.Blocking {
+		if rules.Code(signal).Rule().Effect != rules.Signal {
+			d.Rewrite.Warnings = append(d.Rewrite.Warnings, string(signal))
+		}
+	}
 	return d
 }
 
@@ -77,11 +83,14 @@ func (j *judgement) summary() string {
 
 // assumptions lists everything that the patch rests on. Each completes "Assumes that".
 func (j *judgement) assumptions() []string {
-	var sources []string
+	// The assumptions are about the sources, so they use the sources' names for things.
+	var sources, columns []string
 	for _, feed := range j.Feeds {
-		sources = appendNew(sources, feed.Source.Name)
+		if sources = appendNew(sources, feed.Source.Name); !feed.Parsed {
+			columns = appendNew(columns, j.name(feed.Column))
+		}
 	}
-	of, stamps, days := list(sources, "and"), j.stamps(), count(int64(j.lookback.days), "day")
+	of, stamps, days := list(sources, "and"), cmp.Or(list(columns, "or"), j.stamps()), count(int64(j.lookback.days), "day")
 	if of == "" {
 		of = "the inputs"
 	}
@@ -234,6 +243,10 @@ func span(d time.Duration) string {
 }
 
 func list(items []string, conjunction string) string {
+	const most = 4
+	if len(items) > most {
+		items = append(slices.Clip(items[:most-1]), count(int64(len(items)-most+1), "other"))
+	}
 	if len(items) < 2 {
 		return strings.Join(items, "")
 	}

@@ -71,7 +71,7 @@ func (j *judgement) holds(codes ...rules.Code) bool {
 func (j *judgement) close() {
 	closed := slices.Clone(j.facts.Cleared)
 	if j.evidence.ChangesCaught {
-		closed = append(closed, rules.MutableFilter, rules.KeyMayChange, rules.RowsMayLeave)
+		closed = append(closed, rules.MutableFilter, rules.KeyMayChange, rules.RowsMayLeave, rules.IncrementalParent)
 	} else {
 		// SQL that was not analysed needs both.
 		closed = slices.DeleteFunc(closed, func(c rules.Code) bool { return c == rules.SQLNotUnderstood || c == rules.UserFunction })

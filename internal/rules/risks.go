@@ -16,6 +16,10 @@ var (
 		"The SQL is generated from a query's result or for another target, so later builds may run other SQL than was analysed.",
 		"Read the Jinja, or scan the artifacts of a production build; then pass --accept sql_varies.",
 		"the generated SQL stays the same from build to build")
+	IncrementalParent = risk("incremental_parent",
+		"An incremental model upstream loads rows by the clock, so they may reach this model later than their watermark says.",
+		recordBuilds+" to see how far back changes land.",
+		"incremental models upstream load each row within the lookback")
 	UserFunction = risk("user_function",
 		"A user-defined function may read other tables or the clock.",
 		recordBuilds+", then `incrementalize verify --select {model}`.",

@@ -58,6 +58,7 @@ func (b *builder) block(node *sqlparse.Select, order []sqlparse.OrderItem, s *sc
 	blk.qualify = bn.conjuncts(node.Qualify)
 	bn.bindDistinctOn(items, order)
 	rel := &relation{op: blk, facts: facts{columns: bn.selectList(items)}}
+	rel.excluded = blk.excludedFrom(rel)
 	bn.bindGroups(rel.columns)
 
 	b.noteMatched(blk)
@@ -168,6 +169,21 @@ func (b *binder) expandStar(columns []Column, star *sqlparse.Star) []Column {
 		}
 	}
 	return b.modifyStar(columns, first, star)
+}
+
+func (blk *block) excludedFrom(rel *relation) []string {
+	var names []string
+	if rest, ok := rel.find(wildcard); ok && rest.expr.kind == refExpr {
+		names = blk.from[rest.expr.source].rel.excluded
+	}
+	for _, item := range blk.node.Items {
+		if item.Star != nil {
+			for _, name := range item.Star.Exclude {
+				names = union(names, []string{name.Name})
+			}
+		}
+	}
+	return names
 }
 
 // addWildcard keeps a relation to one wildcard. With two, an unknown column could come from either.

@@ -22,7 +22,7 @@ func (blk *block) follow(t *tracer, rel *relation, columns []string, ax axis) pl
 	if blk.node != nil {
 		ax.at = blk.at(blk.node.Start)
 	}
-	p := &passage{tracer: t, blk: blk, ax: ax, name: columns[0]}
+	p := &passage{tracer: t, blk: blk, ax: ax, name: t.dialect.Ident(columns[0])}
 	for _, name := range columns {
 		c, ok := rel.lookup(name)
 		if !ok || c.expr == nil {

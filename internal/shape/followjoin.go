@@ -63,6 +63,8 @@ func (p *passage) leads() []lead {
 	detail := " is computed in a way that does not keep its input's order"
 	if base.lineage.has(clockMark) {
 		detail = " comes from the clock"
+	} else if len(base.lineage.Origins) == 0 {
+		detail = " is generated, not read from an input"
 	} else if base.kind == unknownExpr {
 		detail = " could come from more than one input"
 	}

@@ -39,7 +39,12 @@ type Origin struct {
 	Column string
 }
 
-func (o Origin) String() string { return o.Source.Name + "." + o.Column }
+func (o Origin) String() string {
+	if o.Column == strings.ToUpper(o.Column) {
+		return o.Source.Name + "." + strings.ToLower(o.Column)
+	}
+	return o.Source.Name + "." + o.Column
+}
 
 func (o Origin) is(other Origin) bool {
 	return o.Source == other.Source && strings.EqualFold(o.Column, other.Column)

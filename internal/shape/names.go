@@ -110,7 +110,7 @@ func (blk *block) resolve(name string, first, end int) *expr {
 			return blk.ref(i, c)
 		case src.rel.open() && src.expands:
 			expansions = append(expansions, i)
-		case src.rel.open():
+		case src.rel.open() && !hasName(src.rel.excluded, name):
 			open = append(open, i)
 		}
 	}

@@ -10,8 +10,10 @@ import (
 // facts is what is known of any relation, whichever operator produced it.
 type facts struct {
 	columns []Column
-	keys    []Key
-	sources []*Source
+	// excluded lists the names that the wildcard does not stand for.
+	excluded []string
+	keys     []Key
+	sources  []*Source
 	// rowMarks are the marks that decide which rows exist, as opposed to what they hold.
 	rowMarks []*mark
 	// gaps hold whichever column is followed: SQL that was not understood, here or upstream.
@@ -66,7 +68,7 @@ func (f *facts) lookup(name string) (Column, bool) {
 		return c, true
 	}
 	rest, ok := f.find(wildcard)
-	if !ok {
+	if !ok || hasName(f.excluded, name) {
 		return Column{}, false
 	}
 	c := newColumn(name, rest.named(name))
@@ -91,6 +93,16 @@ func (f *facts) compareRows() {
 		if !c.StampsBuild() {
 			f.rowMarks = union(f.rowMarks, c.marks)
 		}
+	}
+}
+
+// keepRows softens the clock filters of a table that is only ever added to: its rows do not age out, but when they
+// arrive and change is up to its own incremental logic.
+func (f *facts) keepRows(name string) {
+	byClock := func(m *mark) bool { return m.kind == clockMark || m.kind == ceilingMark }
+	if i := slices.IndexFunc(f.rowMarks, byClock); i >= 0 {
+		finding := rules.Finding{Code: rules.IncrementalParent, At: f.rowMarks[i].at, Detail: name + " loads rows by " + f.rowMarks[i].name}
+		f.gaps, f.rowMarks = union(f.gaps, []rules.Finding{finding}), slices.DeleteFunc(slices.Clone(f.rowMarks), byClock)
 	}
 }
 

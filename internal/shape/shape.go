@@ -25,6 +25,8 @@ type Model struct {
 	Inputs     []*Input
 	// Findings are what the caller saw in the model's Jinja. They hold for every model downstream too.
 	Findings []rules.Finding
+	// Accumulates is true for an incremental model, whose rows stay however the clock moves.
+	Accumulates bool
 	// Ignore lists spans of SQL whose conditions are left out: the filter of a model that is already incremental.
 	Ignore []sqlparse.Span
 	// FromClock, if set, recognises the string literals that Jinja made from the clock.
@@ -84,6 +86,9 @@ func build(m *Model) *Query {
 	}
 	q.Understood = len(b.gaps) == 0
 	q.root = declare(q.root, &m.Declared, append(b.gaps, m.Findings...))
+	if m.Accumulates {
+		q.root.keepRows(m.Name)
+	}
 	q.live, q.matched = q.root.liveMarks(), b.matched
 	return q
 }

@@ -73,8 +73,13 @@ type Source struct {
 // Role says what one of the source's time columns records.
 func (s *Source) Role(column string) naming.Role {
 	role := naming.RoleOf(column)
-	if strings.EqualFold(column, s.LoadedAt) && role > naming.CreationTime {
-		// Freshness checks are often pointed at created_at, so the name wins where it says something.
+	if role != naming.OtherTime || !strings.EqualFold(column, s.LoadedAt) {
+		return role
+	}
+	// Freshness checks are often pointed at an event time, for want of anything better. One that was chosen over a
+	// creation time, or that is named like a loader's column, is taken at its word.
+	overCreation := slices.ContainsFunc(s.Times(), func(name string) bool { return naming.RoleOf(name) == naming.CreationTime })
+	if overCreation || naming.LooksTechnical(column) {
 		return naming.ArrivalTime
 	}
 	return role
@@ -102,7 +107,9 @@ func (s *Source) TimeWithRole(role naming.Role) string {
 }
 
 // mayGrow is false only for a source that shows no sign of being loaded over time.
-func (s *Source) mayGrow() bool { return s.Kind != Seed && (!s.Complete || len(s.Times()) > 0) }
+func (s *Source) mayGrow() bool {
+	return s.Kind != Seed && (!s.Complete || len(s.Times()) > 0 || strings.Contains(strings.ToLower(s.Name), "delet"))
+}
 
 func isTime(class dialect.Class, name string) bool {
 	return class.IsTime() || class == dialect.Unknown && naming.LooksLikeTime(name)
