@@ -7,18 +7,20 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/pipeline"
 	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/rules"
 	"github.com/incrementalize/incrementalize/manifest"
 )
 
 func explainCommand(env *environment) *cli.Command {
 	return &cli.Command{
 		Name:      "explain",
-		Usage:     "show one model's evidence, score, assumptions and patch",
-		ArgsUsage: "MODEL",
+		Usage:     "show one model's evidence, score, assumptions and patch, or one rule",
+		ArgsUsage: "MODEL|CODE",
 		Description: "Examples:\n" +
 			"  incrementalize explain fct_orders\n" +
-			"  incrementalize explain fct_orders --watermark loaded_at --lookback 7d",
-		Flags:  projectFlags(textOrJSON, dryRunFlag()),
+			"  incrementalize explain fct_orders --watermark loaded_at --lookback 7d\n" +
+			"  incrementalize explain rows_may_change",
+		Flags:  projectFlags([]string{"text", "json", "markdown"}, dryRunFlag()),
 		Action: env.explain,
 	}
 }
@@ -34,28 +36,74 @@ func (e *environment) explain(c *cli.Context) error {
 	name := c.Args().First()
 	options.Select, options.Exclude, options.Warn = []string{name}, nil, nil
 	workspace, err := pipeline.Open(options)
-	if err != nil {
-		return err
+	if err == nil {
+		defer workspace.Close()
+		if len(workspace.Models("table")) == 0 {
+			err = notATable(workspace, name)
+		}
 	}
-	defer workspace.Close()
-	if len(workspace.Models("table")) == 0 {
-		return notATable(workspace, name)
+	// A table model wins over a rule of the same name, and a rule needs no project.
+	if rule, isRule := rules.Lookup(rules.Code(name)); err != nil && isRule {
+		return e.explainRule(rule, c.String("format"))
+	} else if err != nil {
+		return err
 	}
 	workspace.Warn = e.warn
 	scan, err := workspace.Scan(c.Context)
 	e.endProgress()
-	switch {
-	case err != nil || c.Bool("dry-run"):
+	if err != nil || c.Bool("dry-run") {
 		return err
-	case c.String("format") == "json":
+	}
+	restoreSources(workspace, scan)
+	return e.explainModels(scan, c.String("format"))
+}
+
+func (e *environment) explainRule(rule rules.Rule, format string) error {
+	switch format {
+	case "json":
+		return report.RuleJSON(e.stdout, rule)
+	case "markdown", "html":
+		return fmt.Errorf("a rule is shown as text or json; leave out --format %s", format)
+	}
+	return report.ExplainRule(e.stdout, rule, e.style)
+}
+
+// explainModels has more than one to show for a model with versions.
+func (e *environment) explainModels(scan *pipeline.Scan, format string) error {
+	if format == "json" {
 		return report.JSON(e.stdout, scan)
 	}
-	for _, r := range scan.Recommendations {
-		if err := report.Explain(e.stdout, scan, r, e.style); err != nil {
+	for i, r := range scan.Recommendations {
+		if i > 0 {
+			fmt.Fprintln(e.stdout)
+		}
+		var err error
+		if format == "markdown" {
+			err = report.ExplainMarkdown(e.stdout, scan, r)
+		} else {
+			err = report.Explain(e.stdout, scan, r, e.style)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// restoreSources gives each cited model the text of its file. Lines are counted there, and dbt trims its own copy.
+func restoreSources(workspace *pipeline.Workspace, scan *pipeline.Scan) {
+	restored := map[*manifest.Node]bool{}
+	for _, r := range scan.Recommendations {
+		for _, f := range r.Reasons {
+			if f.Line == 0 || restored[f.Model] || f.Model.Package != scan.Project {
+				continue
+			}
+			restored[f.Model] = true
+			if source, err := workspace.Source(f.Model); err == nil {
+				f.Model.RawCode = source
+			}
+		}
+	}
 }
 
 func notATable(workspace *pipeline.Workspace, name string) error {

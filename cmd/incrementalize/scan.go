@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/incrementalize/incrementalize/internal/report"
@@ -13,17 +15,55 @@ func scanCommand(env *environment) *cli.Command {
 		Description: "Examples:\n" +
 			"  incrementalize scan\n" +
 			"  incrementalize scan --offline --history query_history.csv\n" +
-			"  incrementalize scan --select tag:marts --format json",
-		Flags: projectFlags(textOrJSON, dryRunFlag()),
-		Action: func(c *cli.Context) error {
-			_, scan, err := env.scan(c)
-			switch {
-			case err != nil || c.Bool("dry-run"):
-				return err
-			case c.String("format") == "json":
-				return report.JSON(env.stdout, scan)
-			}
-			return report.Text(env.stdout, scan, env.style)
-		},
+			"  incrementalize scan --select tag:marts --format json\n" +
+			"  incrementalize scan --format markdown > pull_request.md",
+		Flags:  projectFlags([]string{"text", "json", "markdown", "csv"}, dryRunFlag()),
+		Action: env.rank,
 	}
+}
+
+func (e *environment) rank(c *cli.Context) error {
+	_, scan, err := e.scan(c)
+	if err != nil || c.Bool("dry-run") {
+		return err
+	}
+	switch c.String("format") {
+	case "json":
+		return report.JSON(e.stdout, scan)
+	case "markdown":
+		return report.PullRequest(e.stdout, scan)
+	case "csv":
+		return report.CSV(e.stdout, scan)
+	}
+	style := e.style
+	style.Flags = repeatedFlags(c)
+	return report.Text(e.stdout, scan, style)
+}
+
+// repeatedFlags spells the flags that the next command needs in order to come to the same answer.
+func repeatedFlags(c *cli.Context) string {
+	var words []string
+	for _, flag := range c.Command.Flags {
+		name := flag.Names()[0]
+		if !c.IsSet(name) || name == "format" || name == "dry-run" {
+			continue
+		}
+		switch flag.(type) {
+		case *cli.BoolFlag:
+			if c.Bool(name) {
+				words = append(words, "--"+name)
+			}
+		case *cli.StringSliceFlag:
+			for _, value := range c.StringSlice(name) {
+				words = append(words, "--"+name, report.ShellWord(value))
+			}
+		default:
+			if value := c.String(name); name == "vars" {
+				words = append(words, "--vars", "VARS") // they may hold secrets
+			} else {
+				words = append(words, "--"+name, report.ShellWord(value))
+			}
+		}
+	}
+	return strings.Join(words, " ")
 }

@@ -1,50 +1,67 @@
 package report
 
 import (
-	"fmt"
 	"io"
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/pipeline"
+	"github.com/incrementalize/incrementalize/scoring"
 )
 
-// Style says how a stream shows text. The zero value is a pipe: no colour, and nothing cut short.
-type Style struct {
-	Terminal bool
-	Colour   bool
-	Width    int
-}
-
-// Text writes the ranking for a person.
-func Text(w io.Writer, scan *pipeline.Scan, _ Style) error {
-	for _, r := range scan.Recommendations {
-		if r.Listed() {
-			fmt.Fprintf(w, "%s\t%s\t%d\t%s\t%s\t%v\n", pipeline.Name(r.Node), r.Status, r.Score, r.Plan.Strategy, strings.Join(r.Watermarks, ","), r.Blocking)
+// Text writes the answer, then the ranking, for a person.
+func Text(w io.Writer, scan *pipeline.Scan, style Style) error {
+	o, c := newOverview(scan), &console{Style: style}
+	c.prose("", inkBold, o.headline())
+	if support := o.support(); support != "" {
+		c.prose("", inkNone, support)
+	}
+	c.suggest(o.next())
+	if len(o.listed) > 0 {
+		c.println("")
+		c.table(o.ranking(o.listed), func(row int) ink { return statusInk(o.listed[row].Status) })
+	}
+	if notes := o.omissions(); len(notes) > 0 {
+		c.println("")
+		for _, note := range notes {
+			c.prose("", inkNone, note)
 		}
 	}
-	return nil
+	if len(o.Converted) > 0 {
+		c.heading("Already converted")
+		c.table(o.achieved(), func(int) ink { return inkNone })
+	}
+	if gaps := o.gaps(); len(gaps) > 0 {
+		c.heading("What more evidence would add")
+		for _, gap := range gaps {
+			c.prose("  - ", inkNone, gap)
+		}
+	}
+	return c.flush(w)
 }
 
-// Explain writes everything that is known of one model.
-func Explain(w io.Writer, _ *pipeline.Scan, r *pipeline.Recommendation, _ Style) error {
-	fmt.Fprintf(w, "%s: %s\n", pipeline.Name(r.Node), r.Status)
-	for _, step := range r.Steps {
-		fmt.Fprintf(w, "%+5d %s\n", step.Points, step.Reason)
+func statusInk(status scoring.Status) ink {
+	switch status {
+	case scoring.ActionableReview:
+		return inkGreen
+	case scoring.Investigate:
+		return inkYellow
 	}
-	for _, f := range r.Reasons {
-		fmt.Fprintf(w, "%s:%d: %s: %s\n", f.Model.Path, f.Line, f.Code, f.Detail)
-	}
-	fmt.Fprintln(w, strings.Join(r.Measurements, "\n"))
-	if r.Patch != nil {
-		fmt.Fprint(w, r.Patch.Diff())
-	}
-	return nil
+	return inkRed
 }
 
-// Markdown writes a pull-request body.
-func Markdown(w io.Writer, scan *pipeline.Scan) error { return Text(w, scan, Style{}) }
+func (c *console) heading(title string) {
+	c.println("")
+	c.prose("", inkBold, title)
+}
 
-// CommitMessage gives a conversion's evidence and assumptions.
-func CommitMessage(r *pipeline.Recommendation) string {
-	return "Make " + pipeline.Name(r.Node) + " incremental\n\n" + r.Summary + "\n"
+// suggest never breaks the command, so that it can be copied.
+func (c *console) suggest(s suggestion) {
+	const lead = "Next: "
+	command := inert(strings.TrimSpace("incrementalize " + s.Command + " " + c.Flags))
+	if c.room() == 0 || cells.StringWidth(lead+"``"+command+" "+s.Purpose+".") <= c.room() {
+		c.println(lead + "`" + c.paint(inkCyan, command) + "` " + s.Purpose + ".")
+		return
+	}
+	c.prose("", inkNone, "Next, "+s.Purpose+":")
+	c.println("  " + c.paint(inkCyan, command))
 }

@@ -1,0 +1,53 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/pipeline"
+	"github.com/incrementalize/incrementalize/internal/rules"
+)
+
+// commitWidth is git's customary width for a message.
+const commitWidth = 72
+
+// CommitMessage gives a conversion's evidence, assumptions, open risks and rollout, and quotes its verification.
+func CommitMessage(r *pipeline.Recommendation) string {
+	d, c := dossier{Recommendation: r}, &console{Style: Style{Terminal: true, Width: commitWidth}}
+	c.println("Make " + inert(pipeline.Name(r.Node)) + " incremental")
+	c.println("")
+	c.prose("", inkNone, r.Summary)
+	for _, s := range withoutEmpty(d.evidence(), d.survivors(), d.assumptions(), d.openRisks(), d.rollout(), d.verification()) {
+		c.heading(s.Title + ":")
+		c.section(s, "")
+	}
+	return c.String()
+}
+
+// evidence sums up the status, the builds and the measurements.
+func (d dossier) evidence() section {
+	s := section{Title: "Evidence", Items: []string{"The patch is rated " + d.standing() + "."}}
+	if d.ROI.Builds > 0 {
+		s.Items = append(s.Items, fmt.Sprintf("A rebuild takes %s (the median of %s).", figure(d.ROI.MedianSeconds, asDuration), counted(d.ROI.Builds, "build")))
+	}
+	if saving := d.saving(); saving != "" {
+		s.Items = append(s.Items, saving)
+	}
+	s.Items = append(s.Items, d.Measurements...)
+	return s
+}
+
+func (d dossier) openRisks() section {
+	s := section{Title: "Open risks"}
+	for _, r := range d.reasons().Reasons {
+		if r.Effect != rules.OpenRisk {
+			continue
+		}
+		item := fmt.Sprintf("`%s` at `%s`", r.Code, r.Place)
+		if r.Detail != "" {
+			item += ": " + r.Detail
+		}
+		s.Items = append(s.Items, strings.TrimSpace(item+". "+r.Consequence+" "+r.Remedy))
+	}
+	return s
+}
