@@ -1,0 +1,2 @@
+select id as book_id, title, genre
+from {{ source('shop', 'books') }}
