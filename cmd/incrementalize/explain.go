@@ -20,7 +20,7 @@ func explainCommand(env *environment) *cli.Command {
 			"  incrementalize explain fct_orders\n" +
 			"  incrementalize explain fct_orders --watermark loaded_at --lookback 7d\n" +
 			"  incrementalize explain rows_may_change",
-		Flags:  projectFlags([]string{"text", "json", "markdown"}, dryRunFlag()),
+		Flags:  projectFlags([]string{"text", "json", "markdown", "html"}, dryRunFlag()),
 		Action: env.explain,
 	}
 }
@@ -70,8 +70,11 @@ func (e *environment) explainRule(rule rules.Rule, format string) error {
 
 // explainModels has more than one to show for a model with versions.
 func (e *environment) explainModels(scan *pipeline.Scan, format string) error {
-	if format == "json" {
+	switch format {
+	case "json":
 		return report.JSON(e.stdout, scan)
+	case "html":
+		return report.ExplainHTML(e.stdout, scan)
 	}
 	for i, r := range scan.Recommendations {
 		if i > 0 {

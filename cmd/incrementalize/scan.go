@@ -17,13 +17,13 @@ func scanCommand(env *environment) *cli.Command {
 			"  incrementalize scan --offline --history query_history.csv\n" +
 			"  incrementalize scan --select tag:marts --format json\n" +
 			"  incrementalize scan --format markdown > pull_request.md",
-		Flags:  projectFlags([]string{"text", "json", "markdown", "csv"}, dryRunFlag()),
+		Flags:  projectFlags([]string{"text", "json", "markdown", "html", "csv"}, dryRunFlag()),
 		Action: env.rank,
 	}
 }
 
 func (e *environment) rank(c *cli.Context) error {
-	_, scan, err := e.scan(c)
+	workspace, scan, err := e.scan(c)
 	if err != nil || c.Bool("dry-run") {
 		return err
 	}
@@ -32,6 +32,9 @@ func (e *environment) rank(c *cli.Context) error {
 		return report.JSON(e.stdout, scan)
 	case "markdown":
 		return report.PullRequest(e.stdout, scan)
+	case "html":
+		restoreSources(workspace, scan)
+		return report.HTML(e.stdout, scan)
 	case "csv":
 		return report.CSV(e.stdout, scan)
 	}
@@ -58,11 +61,11 @@ func repeatedFlags(c *cli.Context) string {
 				words = append(words, "--"+name, report.ShellWord(value))
 			}
 		default:
-			if value := c.String(name); name == "vars" {
-				words = append(words, "--vars", "VARS") // they may hold secrets
-			} else {
-				words = append(words, "--"+name, report.ShellWord(value))
+			value := c.String(name)
+			if name == "vars" {
+				value = "..." // they may hold secrets
 			}
+			words = append(words, "--"+name, report.ShellWord(value))
 		}
 	}
 	return strings.Join(words, " ")

@@ -3,15 +3,11 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/pipeline"
-	"github.com/incrementalize/incrementalize/internal/rules"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
@@ -188,117 +184,4 @@ func (o *overview) gaps() []string {
 		gaps = append(gaps, "Recorded builds would show what really changes from one to the next. Run `incrementalize record` after each of the next few.")
 	}
 	return gaps
-}
-
-// column is a heading of a table.
-type column struct {
-	Title   string
-	Numeric bool
-}
-
-// grid is a table of text. Its first column holds models' names.
-type grid struct {
-	Columns []column
-	Rows    [][]string
-}
-
-// ranking has a row for each of the models. The column of dollars is left out when nothing has a price.
-func (o *overview) ranking(models []*pipeline.Recommendation) grid {
-	priced := slices.ContainsFunc(models, func(r *pipeline.Recommendation) bool { return r.Savings != nil })
-	g := grid{Columns: []column{{"Model", false}, {"Status", false}, {"Score", true}, {"Build", true}, {"Saves", true}}}
-	if priced {
-		g.Columns = append(g.Columns, column{"A year", true})
-	}
-	g.Columns = append(g.Columns, column{"How, or why not", false})
-	for _, r := range models {
-		row := []string{pipeline.Name(r.Node), statusWord(r.Status), strconv.Itoa(r.Score), figure(r.ROI.MedianSeconds, asDuration), figure(r.WorkShare, asSaved)}
-		if priced {
-			row = append(row, figure(r.Savings, asDollars))
-		}
-		g.Rows = append(g.Rows, append(row, o.gist(r)))
-	}
-	return g
-}
-
-// achieved puts each conversion's saving beside the one that was predicted.
-func (o *overview) achieved() grid {
-	g := grid{Columns: []column{{"Model", false}, {"Since", false}, {"Before", true}, {"After", true}, {"Achieved", true}, {"Predicted", true}}}
-	saving := func(share, dollars *float64) string {
-		if dollars == nil {
-			return figure(share, asSaved)
-		}
-		return figure(share, asSaved) + ", " + figure(dollars, asDollars) + "/yr"
-	}
-	for _, c := range o.Converted {
-		g.Rows = append(g.Rows, []string{
-			pipeline.Name(c.Node), c.Since.UTC().Format(time.DateOnly), figure(c.Before.MedianSeconds, asDuration), figure(c.After.MedianSeconds, asDuration),
-			saving(&c.WorkShare, c.Savings), saving(c.PredictedShare, c.PredictedSavings),
-		})
-	}
-	return g
-}
-
-func statusWord(status scoring.Status) string {
-	switch status {
-	case scoring.ActionableReview:
-		return "actionable"
-	case scoring.Investigate:
-		return "investigate"
-	}
-	return "declined"
-}
-
-// gist is a model's plan or, when something holds it back, the main reason.
-func (o *overview) gist(r *pipeline.Recommendation) string {
-	text := o.planGist(r)
-	if r.Status != scoring.ActionableReview && len(r.Reasons) > 0 {
-		text = reasonGist(r, r.Reasons[0])
-	}
-	if r.Optimization == scoring.ClusteringFirst || r.Optimization == scoring.Clustering && slices.Contains(r.Neighbours, scoring.PoorPruning) {
-		text += "; cluster it first"
-	}
-	return text
-}
-
-func (o *overview) planGist(r *pipeline.Recommendation) string {
-	text := string(r.Plan.Strategy)
-	if len(r.Match) > 0 {
-		text += " on " + o.columns(r.Match)
-	}
-	if len(r.Watermarks) > 0 && !slices.Equal(r.Watermarks, r.Match) {
-		text += " by " + o.columns(r.Watermarks)
-	}
-	if r.LookbackDays > 0 {
-		text += fmt.Sprintf(", %dd back", r.LookbackDays)
-	}
-	return text
-}
-
-// reasonGist keeps the part of a rule's wording that says what was found, and points at the line.
-func reasonGist(r *pipeline.Recommendation, f pipeline.Finding) string {
-	if f.Code == rules.LowROI {
-		return "too little waste to repay a conversion"
-	}
-	text := f.Code.Rule().Consequence
-	for _, end := range []string{", so ", ". ", ", and ", ", which "} {
-		text, _, _ = strings.Cut(text, end)
-	}
-	switch text = asClause(cmp.Or(text, string(f.Code))); {
-	case f.Line > 0 && f.Model == r.Node:
-		return fmt.Sprintf("line %d: %s", f.Line, text)
-	case f.Line > 0:
-		return fmt.Sprintf("%s:%d: %s", path.Base(f.Model.Path), f.Line, text)
-	}
-	return text
-}
-
-func (o *overview) columns(stored []string) string {
-	names := make([]string, len(stored))
-	for i, name := range stored {
-		names[i] = ColumnName(o.dialect, name)
-	}
-	if len(names) == 1 {
-		return names[0]
-	}
-	return "(" + strings.Join(names, ", ") + ")"
 }
