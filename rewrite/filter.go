@@ -165,7 +165,14 @@ func (w *filterWriter) earlier(variable string, days int) string {
 
 // edits places the filter. The opening is the text that must come before the model's SQL.
 func (w *filterWriter) edits() (opening string, edits []edit, err error) {
+	filtered := map[Span]bool{}
 	for _, site := range w.Sites {
+		if filtered[site.From] {
+			// The block has one of our conditions already, so this one follows an AND, and any OR is bracketed.
+			site.Where, site.WhereHasOr = Span{site.From.Start, max(site.From.End, site.Where.End)}, false
+		}
+		_, inWhere := w.placeInWhere(site, func(string) string { return "" }, "")
+		filtered[site.From] = filtered[site.From] || site.InWhere && inWhere
 		predicate := func(qualifier string) string { return w.predicate(qualifier, site.Columns, site.ReadBackDays) }
 		placed, ok := w.place(site, predicate, w.cutoff)
 		if !ok {

@@ -206,10 +206,13 @@ func (c *Confidence) add(reason string, points int) {
 	c.Score += points
 }
 
-// refuted keeps only the reasons that decide: once a plan is ruled out, its risks are beside the point.
+// refuted keeps only the reasons that decide: once a plan is ruled out, its risks are beside the point, unless
+// the refutation may come from not having read the SQL.
 func refuted(c Confidence, signals []Signal) Confidence {
 	c.Status = DoNotRecommend
-	c.Blocking = slices.DeleteFunc(bySeverity(signals), func(s Signal) bool { return !refutes(s) })
+	c.Blocking = slices.DeleteFunc(bySeverity(signals), func(s Signal) bool {
+		return !refutes(s) && s != Signal(rules.SQLNotUnderstood) && s != Signal(rules.NotCompiled)
+	})
 	if c.Blocking[0] == Signal(rules.LowROI) {
 		return Confidence{Status: DoNotRecommend, Steps: []Step{{"Did not pass the ROI gate", 0}}, Blocking: c.Blocking}
 	}

@@ -37,14 +37,6 @@ type cost struct {
 	metered bool
 }
 
-// Cost returns what one build cost in dollars, or nil when it cannot be priced.
-func Cost(b Build, p Prices) *float64 {
-	if c := costOf(b, p); c.rate != "" {
-		return &c.dollars
-	}
-	return nil
-}
-
 func costOf(b Build, p Prices) cost {
 	u, hours := b.Usage, b.Seconds/3600
 	switch {

@@ -50,8 +50,10 @@ type Slice struct {
 	Unit Unit
 	// HasKey is true when some candidate key has not been ruled out, and KeyFailed when all of them have.
 	HasKey, KeyFailed bool
-	// KeyIsUnit is true when the key is the group itself, and KeyHoldsTime when the time is part of it.
-	KeyIsUnit, KeyHoldsTime bool
+	// KeySuffices is true when no key can drop out of a group: it is the group itself, or rows are only joined.
+	KeySuffices bool
+	// KeyHoldsTime is true when the time is part of the key.
+	KeyHoldsTime bool
 	// Combines is true when rows are grouped or windowed within the unit.
 	Combines bool
 	// Evicts is true when a stored row can drop out of a unit that is recomputed.
@@ -79,7 +81,7 @@ func Choose(s Slice, w Warehouse) Plan {
 		byKey = w.byKey()
 	}
 	switch {
-	case s.Unit == ChangedGroups && (s.KeyIsUnit || !w.DeleteInsert):
+	case s.Unit == ChangedGroups && (s.KeySuffices || !w.DeleteInsert):
 		return byKey
 	case s.Unit == ChangedGroups:
 		return Plan{DeleteInsert, MatchGroup}

@@ -217,7 +217,7 @@ func (c contract) schemas(t *testing.T) {
 	if got, err := compare.Schemas(t.Context(), failing, c.Dialect, prod, prod, compare.Options{}); err != nil || got.Kind != compare.Incomplete {
 		t.Errorf("with a table that failed: got %+v, %v", got, err)
 	}
-	if got, err := run("same", "DEV.same", compare.Options{}); err != nil || got.Table == nil || got.Kind() != compare.Equal {
+	if got, err := run("same", "dev.same", compare.Options{}); err != nil || got.Table == nil || got.Kind() != compare.Equal {
 		t.Errorf("two tables: got %+v, %v", got, err)
 	}
 	for names, want := range map[[2]string]string{

@@ -51,6 +51,8 @@ type Dialect struct {
 	NamesCasts bool
 	// GroupsByAlias is true when GROUP BY prefers a select alias to a column of the same name.
 	GroupsByAlias bool
+	// ZonedByDefault is true when the plain TIMESTAMP type has a zone.
+	ZonedByDefault bool
 	// StrictTimeTypes is true when dates, datetimes and timestamps cannot be compared with each other.
 	StrictTimeTypes bool
 
@@ -66,6 +68,7 @@ type Dialect struct {
 	wideSum    string // {x}; a sum of hashes that cannot overflow
 	tuple      string // {x}; a select list that a row value can be compared with
 	text       string // the type of unbounded text
+	fence      string // ends a subquery whose expressions must be computed once, not at each use
 	approx     string // {x}; empty where there is no approximate distinct count
 }
 

@@ -36,6 +36,9 @@ func (d *Dialect) DaysBefore(literal string, n int) string {
 	return d.MinusDays("cast("+literal+" as date)", n)
 }
 
+// Fence keeps the planner from copying a subquery's expressions into each place that uses them, where it would.
+func (d *Dialect) Fence(query string) string { return query + d.fence }
+
 // Union is the set operator that drops duplicates.
 func (d *Dialect) Union() string {
 	if d == BigQuery {

@@ -24,7 +24,7 @@ func (c Class) IsTime() bool { return c == Date || c == Timestamp || c == ZonedT
 
 // Classify is like the function of that name, but knows that this warehouse's plain TIMESTAMP has a zone, if it does.
 func (d *Dialect) Classify(typeName string) Class {
-	if d.StrictTimeTypes && strings.EqualFold(strings.TrimSpace(typeName), "timestamp") {
+	if d.ZonedByDefault && strings.EqualFold(strings.TrimSpace(typeName), "timestamp") {
 		return ZonedTimestamp
 	}
 	return Classify(typeName)

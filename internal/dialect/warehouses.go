@@ -27,7 +27,7 @@ var BigQuery = &Dialect{
 	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax,
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
 	Strategies:  []string{"merge", "insert_overwrite", "microbatch"},
-	Partitioned: true, StrictTimeTypes: true, GroupsByAlias: true,
+	Partitioned: true, StrictTimeTypes: true, ZonedByDefault: true, GroupsByAlias: true,
 
 	now:        "current_timestamp()",
 	minusDays:  "date_sub(cast({x} as date), interval {n} day)",
@@ -70,7 +70,8 @@ var Postgres = &Dialect{
 	now:        "current_timestamp",
 	minusDays:  "{x} - interval '{n} day'",
 	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
-	epoch:      "cast(floor(extract(epoch from cast({x} as timestamp))) as bigint)",
+	epoch:      "cast(floor(date_part('epoch', cast({x} as timestamp))) as bigint)",
+	fence:      " offset 0",
 	hashColumn: "{x}", hashJoin: ", ",
 	hash:    "(hashtextextended(cast(row({x}) as text), 0) & " + hashMask + ")",
 	wideSum: "sum({x})",
@@ -101,7 +102,7 @@ var Databricks = &Dialect{
 	Name: "databricks", Title: "Databricks", Syntax: databricksSyntax,
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
-	QuotesKeys: true,
+	QuotesKeys: true, ZonedByDefault: true,
 
 	now:        "current_timestamp()",
 	minusDays:  "{x} - interval {n} day",

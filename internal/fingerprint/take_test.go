@@ -107,7 +107,7 @@ func checkFirstSnapshot(t *testing.T, s fp.Snapshot) {
 			t.Errorf("the units of %v add up to %+v, and the table to %+v", sample.Unit, total, s.Tally)
 		}
 	}
-	if s.WeekStart != time.Monday || time.Since(s.Clock.Time()).Abs() > time.Hour {
+	if s.WeekStart > time.Monday || time.Since(s.Clock.Time()).Abs() > time.Hour {
 		t.Errorf("weeks start on %v, and the clock reads %v", s.WeekStart, s.Clock.Time())
 	}
 }

@@ -102,7 +102,7 @@ func assumptionsHold(r *pipeline.Recommendation) bool {
 	}
 	readsOrders := slices.ContainsFunc(r.Origins, func(o shape.Origin) bool { return o.Source.Name == "orders" })
 	return !slices.ContainsFunc(r.Findings, func(f rules.Finding) bool {
-		return f.Code == rules.BucketCanEmpty || readsOrders && (f.Code == rules.MutableFilter || f.Code == rules.KeyMayChange)
+		return f.Code == rules.BucketCanEmpty || readsOrders && (f.Code == rules.MutableFilter || f.Code == rules.GroupCanEmpty || f.Code == rules.KeyMayChange)
 	})
 }
 

@@ -46,6 +46,7 @@ func (d *Draft) judge(o *option, facts *Facts) *judgement {
 	j.chooseLookback()
 	j.replayLedger()
 	j.judgeKey()
+	j.judgeEmptying()
 	j.judgeJoins()
 	j.judgeTies()
 	j.judgeSlice()
@@ -175,7 +176,14 @@ func (j *judgement) judgeKey() {
 
 	var identity []shape.Column
 	if j.mode == shape.Groups {
-		identity = j.columns
+		identity = slices.Clone(j.columns)
+		for _, driver := range j.Drivers {
+			for _, name := range driver.Columns {
+				if c, ok := driver.Input.Table.Column(name); ok && !hasName(j.names(), name) {
+					identity = append(identity, c)
+				}
+			}
+		}
 	} else if usesKey && j.key.problem == "" && (len(j.key.columns) > 1 || j.key.grain != nil && j.key.grain.Proof < shape.ByTest) {
 		for _, name := range j.key.columns {
 			identity = append(identity, j.column(name))
@@ -198,6 +206,15 @@ func (j *judgement) judgeGroupNulls() {
 			j.hold(rules.GroupMayBeNull, "%s is NULL in %s", j.name(c.Name), count(*nulls, "row"))
 		case nulls == nil && !c.NotNull:
 			j.hold(rules.GroupMayBeNull, "%s is not known to be free of NULLs", j.name(c.Name))
+		}
+	}
+}
+
+// judgeEmptying restates a filter on changing rows under a group. Rows that leave are recomputed away, unless all do.
+func (j *judgement) judgeEmptying() {
+	for i, finding := range j.held {
+		if finding.Code == rules.MutableFilter && j.combines && j.moves() && (j.mode == shape.Groups || j.Latest) {
+			j.held[i].Code = rules.GroupCanEmpty
 		}
 	}
 }

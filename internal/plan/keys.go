@@ -68,7 +68,7 @@ func (d *Draft) candidateKeys() []candidateKey {
 func (d *Draft) namedKeys() []shape.Column {
 	var ids []shape.Column
 	for _, c := range d.table.Columns() {
-		if isID(c) && c.Stable() {
+		if repeated := d.table.Unnested() && c.Copied; isID(c) && c.Stable() && !repeated {
 			ids = append(ids, c)
 		}
 	}

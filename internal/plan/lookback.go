@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/fingerprint"
 	"github.com/incrementalize/incrementalize/internal/naming"
 	"github.com/incrementalize/incrementalize/internal/probe"
@@ -210,10 +211,11 @@ func (j *judgement) replayed() fingerprint.Outcome {
 		filter.Write, filter.Unit = fingerprint.ReplaceUnit, unitOf(j.names())
 		outcome.Vanished = max(outcome.Vanished, series.Replay(filter).Vanished)
 	}
-	if !outcome.Known && j.key.columns != nil && !j.Evicts && !j.Combines {
-		// The stamp was not recorded, but a row that vanishes is lost on any plan.
+	// The sample of keys is the largest, and a row that vanishes from it is lost unless its whole day is replaced.
+	wholeDays := j.plan.Strategy == scoring.InsertOverwrite || j.plan.Match == scoring.MatchTime && j.columns[0].Class == dialect.Date
+	if j.key.columns != nil && !j.Evicts && (!j.combines && !wholeDays || j.plan.Match == scoring.MatchKey) {
 		keyed := series.Replay(fingerprint.Filter{Anchor: j.anchor.Name, Stamp: j.anchor.Name, Unit: unitOf(j.key.columns)})
-		outcome.Vanished, outcome.Builds = keyed.Vanished, keyed.Builds
+		outcome.Vanished, outcome.Builds = max(outcome.Vanished, keyed.Vanished), max(outcome.Builds, keyed.Builds)
 	}
 	return outcome
 }

@@ -131,7 +131,7 @@ func (d *Draft) chosen(q *shape.Query, c shape.Column, times []shape.Column) []*
 
 func (d *Draft) prefer(a, b *option) int {
 	return cmp.Or(falseLast(!a.refutedBySQL(), !b.refutedBySQL()), falseLast(a.Reaches || a.refutedBySQL(), b.Reaches || b.refutedBySQL()),
-		cmp.Compare(a.role, b.role), cmp.Compare(d.modeRank(a), d.modeRank(b)))
+		cmp.Compare(a.uncovered(), b.uncovered()), cmp.Compare(a.role, b.role), cmp.Compare(d.modeRank(a), d.modeRank(b)))
 }
 
 // modeRank puts the simplest filter first, unless only replacing partitions can spare the target's scan.
@@ -221,12 +221,31 @@ func (d *Draft) stamped(q *shape.Query, times []shape.Column, pick stampPicker) 
 			keep(buckets, times)
 		}
 	}
-	if q.Combines() && len(times) > 0 {
+	if (d.combines || d.joinsChanging()) && len(times) > 0 {
 		if groups := d.groups(q, pick); groups != nil {
 			keep(groups, times)
 		}
 	}
 	return options
+}
+
+// joinsChanging reports whether the model has several sources, of which one says that its rows change.
+func (d *Draft) joinsChanging() bool {
+	sources := d.table.Sources()
+	return len(sources) > 1 && slices.ContainsFunc(sources, changes)
+}
+
+func changes(source *shape.Source) bool { return source.TimeWithRole(naming.ChangeTime) != "" }
+
+// uncovered counts the joined inputs that change on their own clock.
+func (o *option) uncovered() int {
+	n := 0
+	for _, side := range o.Joined {
+		if changes(side.Source) {
+			n++
+		}
+	}
+	return n
 }
 
 // canLookUp is false when the changed buckets would have to be queried from an ephemeral model, which has no relation.

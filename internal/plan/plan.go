@@ -42,6 +42,8 @@ type Draft struct {
 	Model
 	table              *shape.Table
 	recursive, ordered bool
+	// combines is false for a model that only filters and joins.
+	combines bool
 	// findings hold for every option.
 	findings []rules.Finding
 	options  []*option
@@ -51,7 +53,7 @@ type Draft struct {
 
 // NewDraft lists the ways of converting a model.
 func NewDraft(m Model, q *shape.Query) *Draft {
-	d := &Draft{Model: m, table: q.Table, recursive: q.Recursive, ordered: q.Ordered}
+	d := &Draft{Model: m, table: q.Table, recursive: q.Recursive, ordered: q.Ordered, combines: q.Combines()}
 	d.findings = append(q.Findings(), d.configFindings()...)
 	d.keys = d.candidateKeys()
 	d.options = d.enumerate(q)

@@ -19,7 +19,7 @@ func (j *judgement) slice() scoring.Slice {
 		}[j.mode],
 		HasKey:       j.key.columns != nil,
 		KeyFailed:    j.key.proof == scoring.KeyFailed,
-		KeyIsUnit:    sameNames(j.key.columns, j.names()),
+		KeySuffices:  sameNames(j.key.columns, j.names()) || !j.combines && j.key.proof >= scoring.KeyDeclared && j.key.columns != nil,
 		KeyHoldsTime: hasName(j.key.columns, time.Name) && len(j.Overrides.Key) == 0,
 		Combines:     j.Combines,
 		Evicts:       j.Evicts,
@@ -160,6 +160,9 @@ func (j *judgement) chooseBoundaries() {
 		} else {
 			*unit = max(*unit, partition)
 		}
+	}
+	if j.mode == shape.Buckets && (j.Trails || j.Slack > 0) {
+		j.align = max(j.align, j.bucket) // the cutoff stands in for the oldest change when there is none
 	}
 	plain := j.anchor.Class == dialect.Timestamp || j.anchor.Class == dialect.ZonedTimestamp
 	if j.mode == shape.Since {

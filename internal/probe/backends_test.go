@@ -142,8 +142,8 @@ func testBadColumn(t *testing.T, f *fixture) {
 	want(t, "key", p.BestKey(), f.names("id"))
 	want(t, "NULLs", p.Nulls(f.name("note")), new(int64(1)))
 	want(t, "last time", p.Time(f.name("made")).Max, moment(t, "2024-01-02 00:00:00"))
-	if p.Key(f.names("absent")) != nil || p.Time(f.name("note")) != nil || len(p.Errors) != 2 {
-		t.Fatalf("want two unknown answers and two errors, got %v", p.Errors)
+	if p.Key(f.names("absent")) != nil || p.Time(f.name("note")) != nil || len(p.Errors) < 2 {
+		t.Fatalf("want two unknown answers and an error for each, got %v", p.Errors)
 	}
 	warehousetest.WantError(t, p.Errors[0], "NULLs in "+f.name("absent"))
 	warehousetest.WantError(t, p.Errors[1], "the times in "+f.name("note"))

@@ -80,6 +80,6 @@ func (t *table) distributionSQL(wanted []distribution) string {
 		output = append(output, class, detail, b.least+" as least"+suffix, b.greatest+" as greatest"+suffix)
 	}
 	measured := selectFrom(values, t.from+"\ncross join "+subquery(selectFrom(bounds, t.from), "bounds"))
-	binned := selectFrom(slices.Concat([]string{"measured.*"}, bins), subquery(measured, "measured"))
+	binned := selectFrom(slices.Concat([]string{"measured.*"}, bins), subquery(t.dialect.Fence(measured), "measured"))
 	return selectFrom(output, subquery(binned, "binned")) + "\ngroup by grouping sets (" + commas(sets) + ")"
 }

@@ -76,6 +76,10 @@ var (
 		"A filter on an aggregate can leave a bucket with no rows, and dbt then keeps the bucket's old ones.",
 		"Move the filter to a view, or pass --accept bucket_can_empty if every bucket always keeps a row.",
 		"a bucket that has rows never becomes empty")
+	GroupCanEmpty = risk("group_can_empty",
+		"An update can make a group's last row fail the filter, and dbt then keeps the group's old rows. This is too rare for a few builds to rule out.",
+		"Move the condition into the aggregates, so that every group keeps a row, or pass --accept group_can_empty.",
+		"a group that has rows never becomes empty")
 	JoinedInput = risk("joined_input_not_covered",
 		"A change in a joined input moves no watermark, so rows built earlier keep its old values.",
 		recordBuilds+", or output greatest() of both inputs' change times.",

@@ -287,4 +287,6 @@ func (blk *block) collectFacts(rel *relation) {
 	if blk.node.Distinct {
 		rel.compareRows()
 	}
+	unnests := len(blk.expanded) > 0 || slices.ContainsFunc(blk.from, func(src *source) bool { return src.rel.unnested && src.firstOnly == nil })
+	rel.unnested = unnests && !blk.grouped() && !blk.node.Distinct && blk.winners == nil
 }

@@ -34,9 +34,13 @@ func (p *passage) sources() placement {
 
 	placed := placement{true, true, true}
 	for _, l := range leads {
+		drivers := len(p.Drivers)
 		below := p.followLead(l)
 		if l.inferred {
 			// The join drops whatever it reads in excess, so leaving it unfiltered costs work but no rows.
+			if len(p.Drivers) == drivers {
+				continue
+			}
 			below = below.opaque()
 			below.filtered, below.pushes = true, true
 		}
@@ -241,16 +245,18 @@ func (p *passage) followLead(l lead) placement {
 	if below.filtered || !l.ax.exclusive || p.CanPlace == nil || src.node == nil {
 		return below
 	}
-	columns := l.columns
-	if p.Mode == Rows {
-		// Only the block that reads the input is sure to see its stamp.
-		input, ok := src.rel.op.(*scan)
-		if !ok || p.Stamp(input.input.Table) == "" {
-			return below
-		}
-		columns = []string{p.Stamp(input.input.Table)}
-	} else if !l.ax.bare {
+	columns, stamp := l.columns, ""
+	read, direct := src.rel.op.(*scan)
+	if direct && p.Mode != Since {
+		stamp = p.Stamp(read.input.Table)
+	}
+	switch {
+	case p.Mode == Rows && stamp != "":
+		columns = []string{stamp} // only the block that reads the input is sure to see it
+	case p.Mode == Rows || !l.ax.bare:
 		return below
+	case p.Mode != Since && l.inferred && direct && stamp == "":
+		return below // a lookup table is not worth a filter
 	}
 	if site := p.blk.site(l.source, columns, l.ax.readBack); p.CanPlace(site) {
 		p.Sites = append(p.Sites, site)

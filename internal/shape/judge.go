@@ -5,17 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/naming"
 	"github.com/incrementalize/incrementalize/internal/rules"
 )
 
-// Role says what the feed's column records. A time parsed out of another column goes by the name it is given.
-func (f Feed) Role(output string) naming.Role {
-	if role := f.Source.Role(f.Column); role != naming.OtherTime || !f.Parsed || naming.LooksLikeTime(f.Column) {
-		return role
-	}
-	return naming.RoleOf(output)
-}
+// Role says what the feed's column records, whatever the model goes on to call it.
+func (f Feed) Role(string) naming.Role { return f.Source.Role(f.Column) }
 
 // Findings lists what holds whichever way the model is sliced: clocks, randomness and SQL that was not analysed.
 func (q *Query) Findings() []rules.Finding {
@@ -72,7 +68,7 @@ func (q *Query) judge(t *Trace, request Request) {
 		}
 	}
 	for _, g := range t.gates {
-		t.judgeGate(g, request.Mode)
+		t.judgeGate(g, q.replaces(t, request))
 	}
 	for _, m := range q.live {
 		if m.ties != nil {
@@ -126,12 +122,19 @@ func (t *Trace) judgeSide(side Side) {
 	}
 }
 
-func (t *Trace) judgeGate(g gate, mode Mode) {
+// replaces reports whether a slice is written as whole days or whole groups, which drops the rows that left them.
+func (q *Query) replaces(t *Trace, request Request) bool {
+	c, _ := q.root.lookup(request.Columns[0])
+	return request.Mode == Groups && q.Combines() ||
+		request.Mode == Buckets && c.Lineage != nil && (c.Class == dialect.Date || t.Bucket > Instant && !c.Copied)
+}
+
+func (t *Trace) judgeGate(g gate, replaces bool) {
 	source := g.Source
 	role := source.Role(g.Column)
 	isKey := slices.ContainsFunc(source.Keys, func(k Key) bool { return hasName(k.Columns, g.Column) })
 	// A model that recomputes whole groups sees its own input's deletions. All that can go wrong is a group emptying.
-	recomputed := !g.upstream && (mode == Buckets || mode == Groups)
+	recomputed := replaces && !g.upstream
 	switch {
 	case !t.feedsFrom(source) || source.Kind == Seed || isKey:
 	case naming.MarksDeletion(g.Column) && !recomputed:

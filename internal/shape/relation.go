@@ -13,6 +13,8 @@ type facts struct {
 	// excluded lists the names that the wildcard does not stand for.
 	excluded []string
 	keys     []Key
+	// unnested is true when rows were multiplied by the elements of an array, and not combined again.
+	unnested bool
 	sources  []*Source
 	// rowMarks are the marks that decide which rows exist, as opposed to what they hold.
 	rowMarks []*mark

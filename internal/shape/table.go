@@ -205,6 +205,9 @@ func (t *Table) Column(name string) (Column, bool) { return t.lookup(name) }
 // Complete reports whether Columns lists them all.
 func (t *Table) Complete() bool { return !t.open() }
 
+// Unnested reports whether a source's row can appear once for each element of an array.
+func (t *Table) Unnested() bool { return t.unnested }
+
 // Keys lists the table's known keys, smallest first.
 func (t *Table) Keys() []Key { return t.keys }
 
