@@ -2,25 +2,193 @@ package pipeline
 
 import (
 	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
 
+	"go.yaml.in/yaml/v3"
+
+	"github.com/incrementalize/incrementalize/internal/ledger"
+	"github.com/incrementalize/incrementalize/internal/plan"
 	"github.com/incrementalize/incrementalize/internal/probe"
+	"github.com/incrementalize/incrementalize/internal/rules"
 	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/survivor"
+	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
 // The strategies that store a deduplicating model's winners.
 const (
-	Survivors      scoring.Strategy = "survivors"
-	SurvivorsSplit scoring.Strategy = "survivors-split"
+	Survivors      = survivor.Strategy
+	SurvivorsSplit = survivor.SplitStrategy
 )
 
+var survivorDesigns = map[scoring.Strategy]survivor.Design{Survivors: survivor.Simple, SurvivorsSplit: survivor.Split}
+
 // SurvivorPlan is the design for a deduplicating model.
-type SurvivorPlan struct{}
+type SurvivorPlan = survivor.Plan
 
-type survivorDraft struct{}
+// survivorDraft is a deduplication on its way through the pipeline, with the answers to its probes.
+type survivorDraft struct {
+	*survivor.Draft
+	input, output probe.Profile
+}
 
-func (w *Workspace) draftSurvivors(_ *candidate, _ *shape.Query) {}
+func (w *Workspace) draftSurvivors(c *candidate, query *shape.Query) {
+	model := survivor.Model{Node: c.Node, Manifest: w.Manifest, Dialect: w.Dialect}
+	if survivorDesigns[w.Overrides.Strategy] != "" {
+		model.Overrides = w.Overrides
+	}
+	if draft := survivor.NewDraft(model, query); draft != nil {
+		c.survivors = &survivorDraft{Draft: draft}
+	}
+}
 
-func (w *Workspace) probeSurvivors(_ context.Context, _ *probe.Prober, _ []*candidate) {}
+func (w *Workspace) probeSurvivors(ctx context.Context, prober *probe.Prober, candidates []*candidate) {
+	var requests []probe.Request
+	var answers []*probe.Profile
+	for _, c := range candidates {
+		if c.survivors == nil || c.ROI.Tier == scoring.Low || ctx.Err() != nil {
+			continue
+		}
+		input, output := c.survivors.Probes(survivor.Facts{Facts: c.facts})
+		if node := w.Manifest.Node(c.survivors.Probed()); node != nil {
+			if input.Relation = w.Relation(node); node.Kind == c.Node.Kind {
+				input.Relation = moved(input.Relation, w.Relation(c.Node), c.History.Relation)
+			}
+			requests, answers = append(requests, input), append(answers, &c.survivors.input)
+		}
+		if _, exists := w.described[c.Node.UniqueID]; exists || w.warehouse == nil {
+			output.Relation = c.History.Relation
+			requests, answers = append(requests, output), append(answers, &c.survivors.output)
+		}
+	}
+	for i, profile := range prober.Tables(ctx, requests) {
+		*answers[i] = profile
+		w.warnOfProbe(ctx, relationText(profile.Relation), profile.Errors...)
+	}
+}
 
-func (w *Workspace) finishSurvivors(_ *candidate) {}
+// finishSurvivors gives a deduplication its plan. Only --strategy makes that the recommendation.
+func (w *Workspace) finishSurvivors(c *candidate) {
+	draft, design := c.survivors, survivorDesigns[w.Overrides.Strategy]
+	if c.survivors = nil; design != "" {
+		c.Patch, c.Verdict = nil, nil
+	}
+	if draft == nil {
+		if design != "" {
+			refuseSurvivors(c, notADeduplication(c))
+		}
+		return
+	}
+	facts := survivor.Facts{Facts: c.facts, Input: draft.input, Output: draft.output, Limits: w.survivorLimits()}
+	facts.InputRows, _ = w.size(draft.Probed())
+	facts.OutputRows, _ = w.size(c.Node.UniqueID)
+	if c.Survivor = draft.Plan(facts, design); design == "" {
+		return
+	}
+	source, err := w.Source(c.Node)
+	switch {
+	case err != nil:
+		refuseSurvivors(c, rules.Finding{Code: rules.StaleManifest, Detail: err.Error()})
+	case w.macroHabits(c.Node)&callsConfig != 0:
+		refuseSurvivors(c, rules.Finding{Code: rules.CannotEdit, Detail: "a macro that the model calls sets its config"})
+	default:
+		if c.Decision, c.Patch = draft.Convert(facts, design, w.survivorProject(c.Node, source)); c.Patch != nil {
+			c.Patch.FolderName = filepath.Base(w.Project.Dir)
+			w.applySurvivorVerdict(c)
+			c.Confidence = draft.Score(facts, c.Decision)
+		}
+	}
+}
+
+func notADeduplication(c *candidate) rules.Finding {
+	if !c.Understood {
+		return rules.Finding{Code: rules.NotADeduplication, Detail: "its SQL was not analysed, so no deduplication could be seen in it"}
+	}
+	return rules.Finding{Code: rules.NotADeduplication, Detail: "its result is not the first row of each key by row_number(), DISTINCT ON or dbt_utils.deduplicate"}
+}
+
+func refuseSurvivors(c *candidate, finding rules.Finding) {
+	evidence := scoring.Evidence{ROI: c.ROI, Signals: []scoring.Signal{scoring.Signal(finding.Code)}}
+	c.Decision = plan.Decision{Findings: []rules.Finding{finding}, Confidence: scoring.Score(evidence, scoring.Plan{})}
+}
+
+// applySurvivorVerdict lets the latest verification of this very patch refute it, or settle what it measured.
+func (w *Workspace) applySurvivorVerdict(c *candidate) {
+	hash, definition := PatchHash(*c.Patch), w.Definition(c.Node)
+	latest := map[ledger.Mode]*ledger.Verdict{}
+	for i, v := range c.verdicts {
+		if v.PatchHash == hash && v.Definition == definition && (v.Outcome != ledger.Inconclusive || latest[v.Mode] == nil) {
+			latest[v.Mode] = &c.verdicts[i]
+		}
+	}
+	for _, outcome := range []ledger.Outcome{ledger.Inconclusive, ledger.Verified, ledger.Diverged} {
+		for _, mode := range []ledger.Mode{ledger.Replay, ledger.Shadow} {
+			if v := latest[mode]; v != nil && v.Outcome == outcome {
+				c.Verdict = v
+			}
+		}
+	}
+	switch v := c.Verdict; {
+	case v == nil:
+	case v.Outcome == ledger.Diverged:
+		c.Findings = append(c.Findings, rules.Finding{Code: rules.VerifyDiverged, Detail: strings.TrimSuffix(v.Summary, ".")})
+	case v.Outcome == ledger.Verified:
+		// SQL that was not analysed needs recorded builds too, and those do not replay survivors.
+		c.Findings = slices.DeleteFunc(c.Findings, func(f rules.Finding) bool {
+			return slices.Contains(cleared(v), f.Code) && f.Code != rules.SQLNotUnderstood && f.Code != rules.UserFunction
+		})
+		if v.WorkShare != nil {
+			c.Survivor.Steady = c.Survivor.Initial.Scaled(*v.WorkShare, true)
+		}
+	}
+}
+
+func (w *Workspace) survivorLimits() survivor.Limits {
+	limits := survivor.DefaultLimits()
+	read := func(name string, limit *float64) {
+		if value, err := w.Project.Number(name, *limit); err != nil {
+			w.warnf("going on with the default: %v", err)
+		} else {
+			*limit = value
+		}
+	}
+	read("incremental_survivor_small_rows", &limits.SmallRows)
+	read("incremental_survivor_split_seconds", &limits.SplitSeconds)
+	read("incremental_survivor_split_rows", &limits.SplitRows)
+	return limits
+}
+
+func (w *Workspace) survivorProject(node *manifest.Node, source string) survivor.Project {
+	project := survivor.Project{Source: source, TestFolder: w.testFolder(), Exists: func(name string) bool {
+		_, err := os.Lstat(filepath.Join(w.Project.Dir, filepath.FromSlash(name)))
+		return err == nil
+	}}
+	if declared := w.declared(node); declared.Complete || node.Config.ContractEnforced {
+		for _, column := range declared.Columns {
+			project.Columns = append(project.Columns, column.Name)
+		}
+	}
+	var profile struct{ Warehouse string }
+	if connection, err := w.Project.Connection(); err == nil && connection.Decode(&profile) == nil {
+		project.Warehouse = profile.Warehouse
+	}
+	return project
+}
+
+// testFolder is the first of the project's test-paths.
+func (w *Workspace) testFolder() string {
+	var project struct {
+		TestPaths []string `yaml:"test-paths"`
+	}
+	if text, err := w.ReadFile("dbt_project.yml"); err == nil && yaml.Unmarshal([]byte(text), &project) == nil && len(project.TestPaths) > 0 {
+		if folder := path.Clean(filepath.ToSlash(project.TestPaths[0])); filepath.IsLocal(folder) {
+			return folder
+		}
+	}
+	return "tests"
+}
