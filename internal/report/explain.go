@@ -12,7 +12,7 @@ import (
 
 // Explain writes everything that is known of one model.
 func Explain(w io.Writer, scan *pipeline.Scan, r *pipeline.Recommendation, style Style) error {
-	d, c := dossier{r, newOverview(scan)}, &console{Style: style}
+	d, c := newDossier(scan, r), &console{Style: style}
 	c.println(c.paint(inkBold, inert(pipeline.Name(r.Node))) + ": " + c.paint(statusInk(r.Status), d.standing()))
 	c.prose("", inkNone, d.verdict())
 	for _, s := range d.sections() {

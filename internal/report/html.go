@@ -83,28 +83,28 @@ func HTML(w io.Writer, scan *pipeline.Scan) error {
 		}
 		page.Rows = append(page.Rows, row)
 	}
-	return page.write(w, o, o.listed)
+	return page.write(w, scan, o.listed)
 }
 
 // ExplainHTML is [Explain] as a page, for every model of the scan.
 func ExplainHTML(w io.Writer, scan *pipeline.Scan) error {
 	var page htmlPage
-	return page.write(w, newOverview(scan), scan.Recommendations)
+	return page.write(w, scan, scan.Recommendations)
 }
 
-func (p *htmlPage) write(w io.Writer, o *overview, models []*pipeline.Recommendation) error {
+func (p *htmlPage) write(w io.Writer, scan *pipeline.Scan, models []*pipeline.Recommendation) error {
 	page, err := pageTemplate()
 	if err != nil {
 		return err
 	}
 	for i, r := range models {
-		d := dossier{r, o}
+		d := newDossier(scan, r)
 		p.Models = append(p.Models, htmlModel{
 			Anchor: modelAnchor(i), Name: pipeline.Name(r.Node), Status: statusWord(r.Status), Standing: d.standing(), Verdict: d.verdict(),
 			Open: i == 0 || len(p.Rows) == 0, Charts: chartsOf(r), Sections: d.sections(),
 		})
 	}
-	p.Project, p.Warnings = o.Project, o.Warnings
+	p.Project, p.Warnings = scan.Project, scan.Warnings
 	p.Style, p.Script = template.CSS(pageCSS), template.JS(pageJS)
 	p.Policy = fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s", policyHash(pageCSS), policyHash(pageJS))
 	out := bufio.NewWriter(w)

@@ -20,23 +20,24 @@ func Markdown(w io.Writer, scan *pipeline.Scan) error { return writeMarkdown(w, 
 func PullRequest(w io.Writer, scan *pipeline.Scan) error { return writeMarkdown(w, scan, maxBody) }
 
 func writeMarkdown(w io.Writer, scan *pipeline.Scan, limit int) error {
-	// reserve is kept for the notes on what did not fit.
-	const reserve = 512
+	// reserve is kept for the tables' heads, and the notes on what did not fit.
+	const reserve = 1024
 	o := newOverview(scan)
-	body := "## " + mdText(o.headline()) + "\n\n" + mdParagraph(o.support())
-	body += mdGrid(o.ranking(o.listed), limit/4)
+	start := "## " + mdText(o.headline()) + "\n\n" + mdParagraph(o.support())
+	var notes, end string
 	for _, note := range o.omissions() {
-		body += mdParagraph(note)
+		notes += mdParagraph(note)
 	}
-	var end string
 	if len(o.Converted) > 0 {
 		end += "## Already converted\n\n" + mdGrid(o.achieved(), limit/16)
 	}
 	if gaps := o.gaps(); len(gaps) > 0 {
 		end += "## What more evidence would add\n\n" + mdList(gaps, false)
 	}
-	body += mdPatches(o, limit-len(body)-len(end)-reserve) + end
-	_, err := io.WriteString(w, strings.TrimSuffix(body, "\n"))
+	// The ranking is sure of a quarter of the room, and takes whatever the patches leave.
+	ranking, room := o.ranking(o.listed), limit-len(start)-len(notes)-len(end)-reserve
+	patches := mdPatches(o, room-len(mdGrid(ranking, room/4)))
+	_, err := io.WriteString(w, strings.TrimSuffix(start+mdGrid(ranking, room-len(patches))+notes+patches+end, "\n"))
 	return err
 }
 
@@ -68,7 +69,7 @@ func mdPatches(o *overview, room int) string {
 			dropped++
 			continue
 		}
-		d := dossier{r, o}
+		d := newDossier(o.Scan, r)
 		text := mdModel(d, withoutEmpty(
 			section{Title: "Plan", Text: []string{r.Summary}}, d.measurements(), d.survivors(), d.assumptions(), d.openRisks(), d.verification(), d.diff(), d.rollout(),
 		))
@@ -86,7 +87,7 @@ func mdPatches(o *overview, room int) string {
 
 // ExplainMarkdown is [Explain] as markdown.
 func ExplainMarkdown(w io.Writer, scan *pipeline.Scan, r *pipeline.Recommendation) error {
-	d := dossier{r, newOverview(scan)}
+	d := newDossier(scan, r)
 	_, err := io.WriteString(w, strings.TrimSuffix(mdModel(d, d.sections()), "\n"))
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/pipeline"
 	"github.com/incrementalize/incrementalize/internal/rules"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -104,10 +105,10 @@ func (o *overview) gist(r *pipeline.Recommendation) string {
 func (o *overview) planGist(r *pipeline.Recommendation) string {
 	text := string(r.Plan.Strategy)
 	if len(r.Match) > 0 {
-		text += " on " + o.columns(r.Match)
+		text += " on " + spelledColumns(o.dialect, r.Match)
 	}
 	if len(r.Watermarks) > 0 && !slices.Equal(r.Watermarks, r.Match) {
-		text += " by " + o.columns(r.Watermarks)
+		text += " by " + spelledColumns(o.dialect, r.Watermarks)
 	}
 	if r.LookbackDays > 0 {
 		text += fmt.Sprintf(", %dd back", r.LookbackDays)
@@ -133,10 +134,11 @@ func reasonGist(r *pipeline.Recommendation, f pipeline.Finding) string {
 	return text
 }
 
-func (o *overview) columns(stored []string) string {
+// spelledColumns writes one column bare, and several in parentheses.
+func spelledColumns(d *dialect.Dialect, stored []string) string {
 	names := make([]string, len(stored))
 	for i, name := range stored {
-		names[i] = ColumnName(o.dialect, name)
+		names[i] = ColumnName(d, name)
 	}
 	if len(names) == 1 {
 		return names[0]

@@ -8,7 +8,7 @@ import (
 const (
 	gutter = "  "
 	// Below these widths a last column of prose moves under its row, and a name is no longer cut to make room.
-	minProseWidth, minNameWidth = 24, 16
+	minProseWidth, minNameWidth = 34, 16
 )
 
 // layout is how a grid fits the terminal.
