@@ -63,3 +63,41 @@ var (
 		"No row is older than the seam, so the history would be empty.",
 		"Use --strategy survivors until there is history to freeze.")
 )
+
+// What `audit` holds against dynamic tables and splits.
+var (
+	DynamicTableRejected = fault("dynamic_table_rejected",
+		"Snowflake refuses to create a dynamic table whose refresh_mode is INCREMENTAL over this SQL.",
+		"Move the construct to a view above the dynamic table.")
+	SeamGap = fault("seam_gap",
+		"Some rows fall on neither side of the seam, so they are lost.",
+		"Bound history with < and live with >=, on the same column and date, then rebuild both.")
+	KeyOnBothSides = fault("key_on_both_sides",
+		"A key with rows on both sides of the seam has a winner on each, and the view returns both.",
+		"Rank the union again in the view, by the same key and order.")
+	SeamIsBusinessTime = fault("seam_is_business_time",
+		"A row that arrives dated before the seam is lost, and each refresh revisits all those dated after it.",
+		"Split on the time at which rows reach the warehouse, then rebuild both sides.")
+
+	DynamicTableRefreshesFully = warning("dynamic_table_refreshes_fully",
+		"Each refresh may recompute the whole table: AUTO settles on FULL without saying so.",
+		"Set refresh_mode='INCREMENTAL', and move what that cannot refresh to a view.")
+	DynamicTableReinitialised = warning("dynamic_table_reinitialised",
+		"dbt replaces that model on every run, and each replacement reinitialises the dynamic table.",
+		"Read the source directly, or make the parent ephemeral, incremental or a dynamic table.")
+	WinnerOrderUnstated = warning("winner_order_unstated",
+		"Nothing says which of a key's rows wins, so any refresh may pick another.",
+		"Order the ranking by a version or a time, and then by a unique column.")
+	ViewLosesGrants = warning("view_loses_grants",
+		"dbt replaces the view on every run, which drops the grants made on it.",
+		"Set copy_grants=true, or list the grants in the model's config.")
+	SeamOverlap = warning("seam_overlap",
+		"Some rows fall on both sides of the seam, so they are stored and ranked twice.",
+		"Bound history with < and live with >=, on the same column and date, then rebuild both.")
+	SeamMayNotBeArrival = warning("seam_may_not_be_arrival",
+		"If the seam is a business time, a row that arrives dated before it is lost.",
+		"Split on the time at which rows reach the warehouse, or name this column in the source's loaded_at_field.")
+	HistoryNotFrozen = warning("history_not_frozen",
+		"The history is built again, which is the cost that the split was made to avoid.",
+		"Make it an incremental model that selects nothing when is_incremental(), with full_refresh=false.")
+)

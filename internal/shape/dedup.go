@@ -270,10 +270,9 @@ func firstOfArray(blk *block) (inner *block, call *sqlparse.Expr) {
 	if item.Expr == nil || item.Expr.Op != "index" || len(item.Expr.Args) != 2 || !strings.EqualFold(item.Alias.Name, name) {
 		return nil, nil
 	}
-	call, index := item.Expr.Args[0], item.Expr.Args[1]
-	first := len(index.Args) == 1 && (strings.HasSuffix(index.Op, "offset") && index.Args[0].Text == "0" ||
-		strings.HasSuffix(index.Op, "ordinal") && index.Args[0].Text == "1")
-	if !first || call.Op != "array_agg" || len(call.Args) != 1 || len(call.Args[0].Path) != 1 || inner.sourceNamed(call.Args[0].Path[0].Name) != 0 {
+	call, subscript, position := item.Expr.Args[0], item.Expr.Text, item.Expr.Args[1].Text
+	first := position == "0" && !strings.HasSuffix(subscript, "ordinal") || position == "1" && strings.HasSuffix(subscript, "ordinal")
+	if !first || call.Op != "array_agg" || len(call.Args) == 0 || len(call.Args[0].Path) != 1 || inner.sourceNamed(call.Args[0].Path[0].Name) != 0 {
 		return nil, nil
 	}
 	return inner, call

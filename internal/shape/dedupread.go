@@ -160,7 +160,7 @@ func (r *dedupReader) readLayers() {
 }
 
 func (r *dedupReader) readSelectList(layer *Layer, s step) {
-	layer.Distinct = s.node.Distinct
+	layer.Distinct = s.node.Distinct && len(s.node.DistinctOn) == 0
 	for _, item := range s.node.Items {
 		star := item.Star
 		if star == nil || star.Pattern || len(star.Qualifier) > 0 && s.sourceNamed(star.Qualifier[len(star.Qualifier)-1].Name) != 0 {
