@@ -103,7 +103,7 @@ func (w *filterWriter) lookup(change Change) string {
 		selected = "distinct " + selected
 	case Since, After, ChangedGroups:
 	}
-	return fmt.Sprintf("select %s from {{ %s }} where %s", selected, change.Relation, w.atLeast(w.name("", change.Stamp), literal(w.cutoff), true))
+	return fmt.Sprintf("select %s from {{ %s }} where %s", selected, change.Relation, w.stamped("", change.Stamp, literal(w.cutoff)))
 }
 
 func literal(variable string) string { return "'{{ " + variable + " }}'" }
@@ -124,11 +124,16 @@ func (w *filterWriter) values(qualifier string, columns []Column) []string {
 	return values
 }
 
-func (w *filterWriter) atLeast(column, bound string, isStamp bool) string {
-	if w.TakesNulls && isStamp {
-		return fmt.Sprintf("(%s >= %s or %[1]s is null)", column, bound)
+// stamped is the condition that a column is at or after a bound.
+func (w *filterWriter) stamped(qualifier string, column Column, bound string) string {
+	name := w.name(qualifier, column.Name)
+	switch {
+	case column.Fallback != "":
+		return fmt.Sprintf("(%s >= %s or %s >= %[2]s)", name, bound, w.name(qualifier, column.Fallback))
+	case w.TakesNulls:
+		return fmt.Sprintf("(%s >= %s or %[1]s is null)", name, bound)
 	}
-	return column + " >= " + bound
+	return name + " >= " + bound
 }
 
 // predicate is the condition that selects the slice from some columns.
@@ -138,7 +143,7 @@ func (w *filterWriter) predicate(qualifier string, columns []Column, readBackDay
 	case After:
 		return column + " > " + literal(w.cutoff)
 	case SinceOldestChange:
-		return w.atLeast(column, w.earlier(w.found, readBackDays), false)
+		return column + " >= " + w.earlier(w.found, readBackDays)
 	case ChangedBuckets:
 		// The first bucket bounds the bare column, which every warehouse can prune on.
 		return fmt.Sprintf(`%s >= %s and %s in ('{{ %s | join("', '") }}')`, column, literal(w.found+"[0]"), w.values(qualifier, columns)[0], w.found)
@@ -153,7 +158,7 @@ func (w *filterWriter) predicate(qualifier string, columns []Column, readBackDay
 		return values + " in ({{ " + w.found + " }})"
 	case Since:
 	}
-	return w.atLeast(column, w.earlier(w.cutoff, readBackDays), true)
+	return w.stamped(qualifier, columns[0], w.earlier(w.cutoff, readBackDays))
 }
 
 func (w *filterWriter) earlier(variable string, days int) string {

@@ -72,13 +72,15 @@ type Cutoff struct {
 type Column struct {
 	Name   string
 	IsDate bool
+	// Fallback, if set, names a time that is compared with the cutoff too, for the rows in which this one is NULL.
+	Fallback string
 }
 
 // Change is an input whose rows say when they changed.
 type Change struct {
 	// Relation is a Jinja expression, such as ref('orders').
 	Relation string
-	Stamp    string
+	Stamp    Column
 	Columns  []Column
 }
 

@@ -84,7 +84,7 @@ func (d *Draft) describe(best *judgement, facts Facts) Decision {
 func (d *Draft) best(facts *Facts) *judgement {
 	var best *judgement
 	for _, o := range d.options {
-		if best != nil && (best.confidence.Status == scoring.ActionableReview || o.refutedBySQL()) {
+		if best != nil && (best.ideal() || o.refutedBySQL()) {
 			break
 		}
 		if j := d.judge(o, facts); best == nil || j.compare(best) < 0 {
@@ -94,11 +94,17 @@ func (d *Draft) best(facts *Facts) *judgement {
 	return best
 }
 
+// ideal is true when no other option could be better. A filter on two columns prunes less well than one on a single column.
+func (j *judgement) ideal() bool {
+	return j.confidence.Status == scoring.ActionableReview && !j.fallsBack
+}
+
 func (j *judgement) compare(other *judgement) int {
 	order := []scoring.Status{scoring.ActionableReview, scoring.Investigate, scoring.DoNotRecommend}
 	return cmp.Or(
 		cmp.Compare(slices.Index(order, j.confidence.Status), slices.Index(order, other.confidence.Status)),
 		falseLast(j.plan.Strategy != scoring.NoStrategy, other.plan.Strategy != scoring.NoStrategy),
+		falseLast(j.ideal(), other.ideal()),
 	)
 }
 

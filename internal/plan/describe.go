@@ -106,6 +106,11 @@ func (j *judgement) assumptions() []string {
 	default:
 		assume("%s moves whenever a row of %s arrives or changes, and is at most %s behind", stamps, of, days)
 	}
+	for _, driver := range j.Drivers {
+		if fallback := j.fallback(driver); fallback != "" {
+			assume("a row with no %s is as it was at its %s", j.name(driver.Stamp), j.name(fallback))
+		}
+	}
 	assume("rows are never deleted from %s", of)
 	if rate := j.evidence.Watermark.NullRate; rate == nil && (j.mode != shape.Since || !j.anchor.NotNull) {
 		assume("%s is never NULL", stamps)

@@ -31,6 +31,8 @@ type judgement struct {
 	lateness      *probe.Lateness
 	replay        fingerprint.Outcome
 	share         *float64
+	// fallsBack is true when rows with a NULL stamp are found by their creation time.
+	fallsBack bool
 
 	confidence scoring.Confidence
 }
@@ -86,14 +88,14 @@ func (j *judgement) close() {
 // moves reports whether any feed is stamped again when its row changes.
 func (o *option) moves() bool {
 	return slices.ContainsFunc(o.Feeds, func(f shape.Feed) bool {
-		return f.Role(o.columns[0].Name) == naming.ChangeTime || naming.IsLoaderStamp(f.Column)
+		return f.Role() == naming.ChangeTime || naming.IsLoaderStamp(f.Column)
 	})
 }
 
 // missesUpdates reports whether a source says that its rows change, in a column that the option does not follow.
 func (o *option) missesUpdates() bool {
 	return slices.ContainsFunc(o.Feeds, func(f shape.Feed) bool {
-		follows := f.Role(o.columns[0].Name) == naming.ChangeTime || naming.IsLoaderStamp(f.Column)
+		follows := f.Role() == naming.ChangeTime || naming.IsLoaderStamp(f.Column)
 		return !follows && f.Source.TimeWithRole(naming.ChangeTime) != ""
 	})
 }
@@ -154,6 +156,35 @@ func (j *judgement) judgeNulls() {
 	// Taking the NULLs on every run is safe only where rewriting a row is harmless and needs no other rows.
 	safe := j.mode != shape.Since || j.plan.Match == scoring.MatchKey && !j.Combines
 	w.TakesNulls = w.NullRate != nil && *w.NullRate > 0 && safe && !hidden
+	if j.fallsBack = w.TakesNulls && j.mode != shape.Since && *w.NullRate > fewNulls && every(j.Drivers, j.hasFallback); j.fallsBack {
+		w.NullRate, w.TakesNulls = new(0.0), false
+	}
+}
+
+// fewNulls is the share of rows that is cheap enough to rewrite on every run.
+const fewNulls = 0.05
+
+// hasFallback reports whether each of a driver's rows has a stamp or a creation time.
+func (j *judgement) hasFallback(driver shape.Driver) bool {
+	complete := func(origin shape.Origin) bool {
+		if origin.Source == nil {
+			return false
+		}
+		profile := j.facts.Sources[origin.Source.ID].Time(origin.Column)
+		return profile != nil && profile.Nulls == 0
+	}
+	stamp, _ := copyOf(driver.Input.Table, driver.Stamp)
+	_, created := creationOf(driver)
+	return complete(stamp) || complete(created)
+}
+
+// fallback names the column that stands in for a driver's NULL stamps, if one does.
+func (j *judgement) fallback(driver shape.Driver) string {
+	if !j.fallsBack {
+		return ""
+	}
+	column, _ := creationOf(driver)
+	return column
 }
 
 func (j *judgement) judgeKey() {
@@ -257,7 +288,7 @@ func (j *judgement) judgeTies() {
 		if tie.Source != nil {
 			if result := j.facts.Sources[tie.Source.ID].Ranking(tie.Partition, tie.Order); result != nil && result.Ties == 0 && result.Rows > 0 {
 				continue
-			} else if result != nil {
+			} else if result != nil && !tie.Partial {
 				detail = fmt.Sprintf("the order of %s has %s in %s", tie.Name, count(result.Ties, "tie"), tie.Source.Name)
 			}
 		}

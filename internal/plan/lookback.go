@@ -45,8 +45,8 @@ func withMargin(seen time.Duration, margin float64) int {
 func (l lookback) duration() time.Duration { return time.Duration(l.days) * day }
 
 // lagsOf lists the clocks in a feed's own source that can show how late its column is.
-func lagsOf(feed shape.Feed, output string) []probe.Lag {
-	role := feed.Role(output)
+func lagsOf(feed shape.Feed) []probe.Lag {
+	role := feed.Role()
 	if feed.Parsed || role == naming.ArrivalTime {
 		return nil
 	}
@@ -66,8 +66,8 @@ func lagsOf(feed shape.Feed, output string) []probe.Lag {
 func (j *judgement) measureLateness() (complete bool) {
 	complete = len(j.Feeds) > 0
 	for _, feed := range j.Feeds {
-		measured := feed.Role(j.columns[0].Name) == naming.ArrivalTime
-		for _, lag := range lagsOf(feed, j.columns[0].Name) {
+		measured := feed.Role() == naming.ArrivalTime
+		for _, lag := range lagsOf(feed) {
 			lateness := j.facts.Sources[feed.Source.ID].Lag(lag.Event, lag.Arrival)
 			if lateness == nil {
 				continue

@@ -56,14 +56,14 @@ func (o *option) refutedBySQL() bool { return slices.ContainsFunc(o.Findings, re
 
 func refutes(f rules.Finding) bool { return f.Code.Rule().Effect == rules.Refutes }
 
-func roleOf(feeds []shape.Feed, output string) naming.Role {
+func roleOf(feeds []shape.Feed) naming.Role {
 	if len(feeds) == 0 {
 		return naming.PlannedTime
 	}
 	role := naming.ChangeTime
 	for _, feed := range feeds {
 		if !naming.IsLoaderStamp(feed.Column) {
-			role = max(role, feed.Role(output))
+			role = max(role, feed.Role())
 		}
 	}
 	return role
@@ -73,9 +73,9 @@ func roleOf(feeds []shape.Feed, output string) naming.Role {
 func originRole(c shape.Column) naming.Role {
 	var feeds []shape.Feed
 	for _, origin := range c.Origins {
-		feeds = append(feeds, shape.Feed{Origin: origin, Parsed: !c.Copied})
+		feeds = append(feeds, shape.Feed{Origin: origin})
 	}
-	return roleOf(feeds, c.Name)
+	return roleOf(feeds)
 }
 
 func timesOf(table *shape.Table) []shape.Column {
@@ -150,47 +150,6 @@ func falseLast(a, b bool) int {
 		return -1
 	}
 	return 1
-}
-
-type stampPicker func(input *shape.Table) string
-
-func named(name string) stampPicker {
-	return func(input *shape.Table) string {
-		if i := slices.IndexFunc(input.Columns(), func(c shape.Column) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
-			return input.Columns()[i].Name
-		}
-		return ""
-	}
-}
-
-// stampPickers gives each input's best stamp, then its arrival time, in case probes rule the first out.
-func (d *Draft) stampPickers() []stampPicker {
-	if d.Overrides.Watermark != "" {
-		return []stampPicker{named(d.Overrides.Watermark)}
-	}
-	preferring := func(wanted naming.Role) stampPicker {
-		picked := map[*shape.Table]string{}
-		return func(input *shape.Table) string {
-			if _, ok := picked[input]; !ok {
-				picked[input] = stampOf(input, wanted)
-			}
-			return picked[input]
-		}
-	}
-	return []stampPicker{preferring(naming.ChangeTime), preferring(naming.ArrivalTime)}
-}
-
-func stampOf(input *shape.Table, wanted naming.Role) string {
-	best, bestRole := "", naming.PlannedTime
-	for _, c := range timesOf(input) {
-		switch role := roleOf(input.Feeds(c.Name), c.Name); {
-		case role == wanted:
-			return c.Name
-		case role < bestRole:
-			best, bestRole = c.Name, role
-		}
-	}
-	return best
 }
 
 // stamped lists the options that look changes up in the model's inputs.
@@ -311,8 +270,10 @@ func (d *Draft) follow(q *shape.Query, mode shape.Mode, columns []shape.Column, 
 		Mode: mode, Columns: o.names(), Stamp: pick,
 		CanPlace: func(site shape.Site) bool { return d.CanPlace != nil && d.CanPlace(d.site(site)) },
 	})
-	if o.role = roleOf(o.Feeds, columns[0].Name); mode != shape.Since && len(o.Drivers) > 0 {
-		o.role = roleOf(o.Feeds, o.Drivers[0].Stamp)
+	if o.role = roleOf(o.Feeds); mode == shape.Buckets || mode == shape.Groups {
+		for i, driver := range o.Drivers {
+			o.Drivers[i] = d.belowInlined(driver)
+		}
 	}
 	return o
 }

@@ -71,12 +71,17 @@ func (d *Draft) Probes(target telemetry.Relation) (probe.Request, map[string]pro
 			own.NotNull = appendNew(own.NotNull, o.names()...)
 		}
 		for _, feed := range o.Feeds {
-			lags := lagsOf(feed, o.columns[0].Name)
+			lags := lagsOf(feed)
 			if profiled := !feed.Parsed && (o.mode != shape.Since || o.Latest); profiled {
 				ask(feed.Source, func(r *probe.Request) { r.Times = appendNew(r.Times, feed.Column) })
 			}
 			if len(lags) > 0 {
 				ask(feed.Source, func(r *probe.Request) { r.Lags = appendNew(r.Lags, lags...) })
+			}
+		}
+		for _, driver := range o.Drivers {
+			if column, created := creationOf(driver); column != "" && o.mode != shape.Since {
+				ask(created.Source, func(r *probe.Request) { r.Times = appendNew(r.Times, created.Column) })
 			}
 		}
 		for _, side := range o.Joined {
@@ -138,6 +143,8 @@ func (j *judgement) changedCondition(env Environment, cutoff string) string {
 		condition := d.Quote(driver.Stamp) + " >= " + cutoff
 		if j.evidence.Watermark.TakesNulls {
 			condition += " or " + d.Quote(driver.Stamp) + " is null"
+		} else if fallback := j.fallback(driver); fallback != "" {
+			condition += " or " + d.Quote(fallback) + " >= " + cutoff
 		}
 		lookups = append(lookups, fmt.Sprintf("select %s from %s where %s", aliased(bucketed(d, driver.Columns, j.bucket)), env.From(driver.Input), condition))
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // maxStamps bounds the options whose stamps are recorded, since each reads an input again.
-const maxStamps = 2
+const maxStamps = 3
 
 func unitOf(columns []string) []fingerprint.UnitColumn {
 	var unit []fingerprint.UnitColumn
@@ -109,8 +109,12 @@ func (d *Draft) stamp(o *option, key []string, env Environment) (fingerprint.Sta
 	}
 	var selects []string
 	for _, driver := range o.Drivers {
-		selects = append(selects, fmt.Sprintf("select %s, cast(%s as timestamp) as changed_at from %s",
-			aliased(bucketed(d.Dialect, theirs(driver), bucket)), d.Dialect.Quote(driver.Stamp), env.From(driver.Input)))
+		changed := "cast(" + d.Dialect.Quote(driver.Stamp) + " as timestamp)"
+		if created, _ := creationOf(driver); created != "" {
+			changed = "coalesce(" + changed + ", cast(" + d.Dialect.Quote(created) + " as timestamp))"
+		}
+		selects = append(selects, fmt.Sprintf("select %s, %s as changed_at from %s",
+			aliased(bucketed(d.Dialect, theirs(driver), bucket)), changed, env.From(driver.Input)))
 	}
 	stamp := fingerprint.Stamp{Name: o.label(), Join: unitOf(own), SQL: fmt.Sprintf(
 		"select %s, max(changed_at) as stamp from (%s) as changes group by %[1]s",

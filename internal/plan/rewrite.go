@@ -139,7 +139,7 @@ func (j *judgement) filter() *rewrite.Filter {
 	for _, site := range j.Sites {
 		if placed := j.site(site); !exactOnly {
 			if j.mode == shape.Rows {
-				placed.ReadBackDays = 0
+				placed.ReadBackDays, placed.Columns[0].Fallback = 0, j.fallback(shape.Driver{Input: site.Input, Stamp: site.Columns[0].Name})
 			}
 			f.Sites = append(f.Sites, placed)
 		}
@@ -152,7 +152,7 @@ func (j *judgement) filter() *rewrite.Filter {
 
 func (j *judgement) change(driver shape.Driver) rewrite.Change {
 	table := driver.Input.Table
-	change := rewrite.Change{Stamp: driver.Stamp, Relation: jinja.Quote(j.Dialect.QuotePath(table.Relation...))}
+	change := rewrite.Change{Stamp: rewrite.Column{Name: driver.Stamp, Fallback: j.fallback(driver)}, Relation: jinja.Quote(j.Dialect.QuotePath(table.Relation...))}
 	if node := j.Manifest.Node(table.ID); node != nil {
 		change.Relation = Reference(node, j.Node)
 	}

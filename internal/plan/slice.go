@@ -69,6 +69,13 @@ func (j *judgement) measureShare() *float64 {
 				share = new(since(profile))
 			}
 		}
+		for _, driver := range j.Drivers {
+			if _, created := creationOf(driver); j.fallback(driver) != "" && share != nil {
+				if profile := j.facts.Sources[created.Source.ID].Time(created.Column); profile != nil {
+					*share = min(1, *share+profile.ShareSince(cutoff))
+				}
+			}
+		}
 		return share
 	case shape.Buckets, shape.Groups:
 	}

@@ -26,6 +26,9 @@ func (p *passage) sources() placement {
 	if len(p.blk.from) > 1 && p.Mode != Rows {
 		leads = p.inferLeads(leads)
 	}
+	if p.Mode == Groups && len(p.blk.expanded) > 0 {
+		p.combine()
+	}
 	carried := func(source int) bool {
 		return slices.ContainsFunc(leads, func(l lead) bool { return l.source == source })
 	}
@@ -273,6 +276,9 @@ func (blk *block) site(i int, names []string, readBack int) Site {
 		Table: src.node.Span, From: blk.node.FromSpan, ReadBack: readBack,
 		InWhere: !src.optional && src.join != sqlparse.JoinSemi && blk.node.FromSpan.Start > blk.node.Start,
 		InTable: len(src.node.Columns) == 0 && len(src.node.Reshapes) == 0 && !src.node.Lateral,
+	}
+	if read, ok := src.rel.op.(*scan); ok {
+		site.Input = read.input
 	}
 	if where := blk.node.Where; where != nil {
 		site.Where, site.WhereHasOr = where.Span, where.Kind == sqlparse.Operator && where.Op == "or" && !where.Bracketed

@@ -10,8 +10,8 @@ import (
 	"github.com/incrementalize/incrementalize/internal/rules"
 )
 
-// Role says what the feed's column records, whatever the model goes on to call it.
-func (f Feed) Role(string) naming.Role { return f.Source.Role(f.Column) }
+// Role says what a source's time column records, whatever a model goes on to call it.
+func (o Origin) Role() naming.Role { return o.Source.Role(o.Column) }
 
 // Findings lists what holds whichever way the model is sliced: clocks, randomness and SQL that was not analysed.
 func (q *Query) Findings() []rules.Finding {
@@ -58,7 +58,7 @@ func (q *Query) judge(t *Trace, request Request) {
 		}
 	}
 	for _, feed := range t.Feeds {
-		if feed.Combined && feed.Role(request.Columns[0]) == naming.ChangeTime {
+		if feed.Combined && feed.Role() == naming.ChangeTime {
 			t.add(rules.RowsChangeBucket, rules.Place{}, fmt.Sprintf("rows are combined by %s, which moves when a row changes", feed))
 		}
 	}

@@ -152,9 +152,11 @@ func (m *mark) same(other *mark) bool { return m.kind == other.kind && m.at == o
 type Tie struct {
 	At   rules.Place
 	Name string
-	// Source is nil unless the partition and order are plain columns of one source, where a probe can look for ties.
+	// Source is where a probe can look for ties in Partition and Order, if anywhere. Partial is true when those leave
+	// out some of the ranking's keys, so that a tie found there may be none.
 	Source           *Source
 	Partition, Order []string
+	Partial          bool
 }
 
 // union adds the elements of b that a lacks. It never writes to either, so slices can be shared freely.

@@ -135,18 +135,21 @@ func (blk *block) noteTies(rowKeys []exprKey) {
 	}
 }
 
+// tieOf keeps the keys that are plain columns of one source, by preference the last sort key's. Rows that differ in
+// those cannot tie, whatever the other keys hold.
 func tieOf(w *window) *Tie {
 	tie := &Tie{At: w.mark.at, Name: w.mark.name}
-	var source *Source
-	var names []string
-	for _, key := range w.keys() {
+	for i, key := range slices.Backward(w.keys()) {
 		l := key.lineage
-		if !l.Copied || l.Revised || len(l.Origins) != 1 || source != nil && l.Origins[0].Source != source {
-			return tie
+		switch {
+		case !l.Copied || l.Revised || len(l.Origins) != 1 || tie.Source != nil && l.Origins[0].Source != tie.Source:
+			tie.Partial = true
+		case i < len(w.partition):
+			tie.Source, tie.Partition = l.Origins[0].Source, slices.Insert(tie.Partition, 0, l.Origins[0].Column)
+		default:
+			tie.Source, tie.Order = l.Origins[0].Source, slices.Insert(tie.Order, 0, l.Origins[0].Column)
 		}
-		source, names = l.Origins[0].Source, append(names, l.Origins[0].Column)
 	}
-	tie.Source, tie.Partition, tie.Order = source, names[:len(w.partition)], names[len(w.partition):]
 	return tie
 }
 

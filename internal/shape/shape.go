@@ -120,9 +120,10 @@ func inlinedSpan(tree *sqlparse.Query) sqlparse.Span {
 	return span
 }
 
-// Combines reports whether any of the output depends on an aggregate or a window, here or upstream.
+// Combines reports whether any of the output depends on an aggregate or a window, here or upstream, or has
+// several rows for one of a source's.
 func (q *Query) Combines() bool {
-	return slices.ContainsFunc(q.live, func(m *mark) bool { return m.kind == aggregateMark || m.kind == windowMark })
+	return q.root.unnested || slices.ContainsFunc(q.live, func(m *mark) bool { return m.kind == aggregateMark || m.kind == windowMark })
 }
 
 // builder turns one model's syntax tree into relations.

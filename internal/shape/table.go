@@ -67,8 +67,12 @@ const (
 // Source is a table whose contents no analysed SQL explains.
 type Source struct {
 	Declared
-	Kind SourceKind
+	Kind  SourceKind
+	table *Table
 }
+
+// Table is the source as an input.
+func (s *Source) Table() *Table { return s.table }
 
 // Role says what one of the source's time columns records.
 func (s *Source) Role(column string) naming.Role {
@@ -131,7 +135,7 @@ type Table struct {
 func Base(d Declared, kind SourceKind) *Table {
 	source := &Source{Declared: d, Kind: kind}
 	t := &Table{ID: d.ID, Name: d.Name, Relation: d.Relation}
-	t.sources = []*Source{source}
+	t.sources, source.table = []*Source{source}, t
 	add := func(c DeclaredColumn) {
 		t.columns = append(t.columns, newColumn(c.Name, &Lineage{
 			Origins: []Origin{{source, c.Name}}, Copied: true, Class: c.Class, NotNull: c.NotNull,

@@ -113,6 +113,8 @@ type Driver struct {
 // Site is a place in the model's compiled SQL where a filter can go.
 type Site struct {
 	Columns []Column
+	// Input is set when the site reads one of the model's inputs directly.
+	Input *Input
 	// Alias qualifies the columns. Qualify is false where they need no qualifier.
 	Alias             sqlparse.Ident
 	HasAlias, Qualify bool
