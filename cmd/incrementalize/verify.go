@@ -1,0 +1,136 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/incrementalize/incrementalize/internal/ledger"
+	"github.com/incrementalize/incrementalize/internal/pipeline"
+	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/verify"
+)
+
+func verifyCommand(env *environment) *cli.Command {
+	return &cli.Command{
+		Name:  "verify",
+		Usage: "run each patch through your own dbt in a scratch schema, and compare it with a full build",
+		Description: "It replays the last days of the inputs, and exits 1 when a model diverges. With --select it also takes\n" +
+			"models that are already incremental. Production and the project's files are only read.\n\n" +
+			"Examples:\n" +
+			"  incrementalize verify\n" +
+			"  incrementalize verify --select fct_orders --lookback 1d\n" +
+			"  incrementalize verify --shadow",
+		Flags: projectFlags(textOrJSON,
+			&cli.BoolFlag{Name: "shadow", Usage: "keep the scratch table, and advance it on each later call"},
+			&cli.BoolFlag{Name: "clean", Usage: "drop the shadows, and whatever a killed run left"},
+			&cli.StringFlag{Name: "days", DefaultText: "14, or three lookbacks", Usage: "start the replay this `LONG` before the newest row"},
+			&cli.StringFlag{Name: "schema", DefaultText: "the target's, with _incrementalize", Usage: "build in the empty or new schema `NAME`"},
+			&cli.StringFlag{Name: "dbt", DefaultText: "the one on $PATH", Usage: "run the dbt at `PATH`"},
+			&cli.StringSliceFlag{Name: "ignore", Usage: "leave these `COLUMNS` out of the comparison"},
+			&cli.BoolFlag{Name: "show-values", Usage: "print a few of the values that differ"},
+		),
+		Action: env.verify,
+	}
+}
+
+func (e *environment) verifyOptions(c *cli.Context) (how pipeline.VerifyOptions, err error) {
+	how = pipeline.VerifyOptions{
+		Mode: ledger.Replay, Schema: c.String("schema"), Dbt: c.String("dbt"), Env: e.variables,
+		Ignore: splitCommas(c.StringSlice("ignore")), ShowValues: c.Bool("show-values"), StatementTimeout: time.Hour,
+		// A run takes minutes, so its steps stay on the screen and in a CI log.
+		Say: func(line string) {
+			e.endProgress()
+			fmt.Fprintln(e.stderr, printable(line))
+		},
+	}
+	if c.Bool("shadow") {
+		how.Mode = ledger.Shadow
+	}
+	if c.IsSet("timeout") {
+		how.StatementTimeout = c.Duration("timeout")
+	}
+	if !c.IsSet("days") {
+		return how, nil
+	}
+	if how.Days, err = parseDays("days", c.String("days")); err == nil && (how.Days == 0 || c.Bool("shadow")) {
+		err = errors.New("--days is the length of a replay; give it a day or more, and leave out --shadow")
+	}
+	return how, err
+}
+
+func (e *environment) verify(c *cli.Context) error {
+	how, err := e.verifyOptions(c)
+	if err != nil {
+		return err
+	}
+	workspace, err := e.open(c)
+	if err != nil {
+		return err
+	}
+	defer workspace.Close()
+	if c.Bool("clean") {
+		return e.cleanScratch(c, workspace, how)
+	}
+	results, err := workspace.Verify(c.Context, how)
+	if e.endProgress(); err != nil && results == nil {
+		return err
+	}
+	// A failure to clean up takes nothing from the verdicts.
+	switch err = errors.Join(err, e.writeVerifications(c, results)); {
+	case err != nil:
+		return err
+	case slices.ContainsFunc(results, func(r *verify.Result) bool { return r.Outcome == ledger.Diverged }):
+		return errFound
+	case slices.ContainsFunc(results, (*verify.Result).CouldNotRun):
+		return errors.New("some models could not be verified; the report says why")
+	}
+	return nil
+}
+
+func (e *environment) writeVerifications(c *cli.Context, results []*verify.Result) error {
+	if c.String("format") == "json" {
+		return report.Encode(e.stdout, struct {
+			SchemaVersion int              `json:"schema_version"`
+			Verifications []*verify.Result `json:"verifications"`
+		}{1, append([]*verify.Result{}, results...)})
+	}
+	var text strings.Builder
+	if len(results) == 0 {
+		text.WriteString("Nothing to verify. `incrementalize scan` says why there is no patch, --ignore-roi assesses the cheap models too, " +
+			"and --select also takes incremental models.\n")
+	}
+	for i, result := range results {
+		if i > 0 {
+			text.WriteString("\n")
+		}
+		if err := result.WriteText(&text); err != nil {
+			return err
+		}
+	}
+	_, err := fmt.Fprint(e.stdout, printable(text.String()))
+	return err
+}
+
+func (e *environment) cleanScratch(c *cli.Context, workspace *pipeline.Workspace, how pipeline.VerifyOptions) error {
+	schema, dropped, err := workspace.CleanScratch(c.Context, how)
+	switch e.endProgress(); {
+	case err != nil:
+		return err
+	case c.String("format") == "json":
+		return report.Encode(e.stdout, struct {
+			SchemaVersion int      `json:"schema_version"`
+			Schema        string   `json:"schema"`
+			Dropped       []string `json:"dropped"`
+		}{1, schema, append([]string{}, dropped...)})
+	case len(dropped) == 0:
+		fmt.Fprintf(e.stdout, "Nothing to drop in %s.\n", schema)
+	default:
+		fmt.Fprintf(e.stdout, "Dropped from %s: %s.\n", schema, printable(strings.Join(dropped, ", ")))
+	}
+	return nil
+}
