@@ -18,7 +18,9 @@ type check func(*Model) []Finding
 
 // checks lists the checks of each materialization.
 var checks = map[string][]check{
-	"incremental": {checkIncremental},
+	"incremental":   {checkIncremental},
+	"dynamic_table": {checkDynamicTable},
+	"view":          {checkSurvivorView},
 }
 
 // Covers reports whether any check reads models of a materialization.
@@ -37,8 +39,8 @@ type Model struct {
 	Query *shape.Query
 	// Line returns the line of the model's file that explains an offset in its compiled SQL, or 0.
 	Line func(offset int) int
-	// Var says whether the project sets a variable, and gives its value if that is a number.
-	Var func(name string) (number string, isSet bool)
+	// Var says whether the project sets a variable, and gives its value as a Jinja expression if that is known.
+	Var func(name string) (expression string, isSet bool)
 }
 
 // Finding is a rule that fired on a model.

@@ -12,6 +12,8 @@ import (
 type edit struct {
 	jinja.Span
 	text string
+	// closes is true for the end of a wrapper. Of two around one span, the one that opened last closes first.
+	closes bool
 }
 
 // mend makes one patch of the findings' fixes. A finding whose fix cannot be part of it loses that fix.
@@ -25,10 +27,16 @@ func mend(m *Model, findings []Finding) *rewrite.Patch {
 		if !m.OnDisk || m.Stale || f.Silenced || slices.ContainsFunc(f.fix, collides) {
 			f.fix = nil
 		}
+		opened := false
 		for _, e := range f.fix {
-			if !slices.Contains(edits, e) {
-				edits = append(edits, e)
+			switch {
+			case slices.Contains(edits, e) && (!e.closes || !opened):
+			case e.closes:
+				edits = slices.Insert(edits, 0, e)
+			default:
+				edits, opened = append(edits, e), true
 			}
+			opened = opened && !e.closes
 		}
 	}
 	if len(edits) == 0 {

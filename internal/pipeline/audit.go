@@ -3,10 +3,9 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"math"
 	"path/filepath"
 	"slices"
-	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/incrementalize/incrementalize/internal/audit"
@@ -44,16 +43,20 @@ func (a *Audit) Errors() int {
 }
 
 // Audit checks the root project's selected models. It reads only files, and never connects.
-func (w *Workspace) Audit(ctx context.Context) (*Audit, error) {
+//
+// Files, if any, are absolute paths that narrow the selection, as a pre-commit hook passes them.
+func (w *Workspace) Audit(ctx context.Context, files []string) (*Audit, error) {
+	changed := w.modelsIn(files)
 	audited := func(node *manifest.Node) bool {
 		kind := node.Config.Materialized
-		return audit.Covers(kind) && w.isSelected(node, kind) && node.Package == w.Manifest.ProjectName
+		return audit.Covers(kind) && w.isSelected(node, kind) && node.Package == w.Manifest.ProjectName && (changed == nil || changed[node])
 	}
 	nodes := slices.DeleteFunc(slices.Clone(w.Manifest.Nodes), func(node *manifest.Node) bool { return !audited(node) })
 	var results sync.Map
+	vars := w.projectVars()
 	w.Analyse(ctx, nodes, func(node *manifest.Node, model shape.Model, query *shape.Query) {
 		if audited(node) {
-			results.Store(node, audit.Run(w.auditModel(node, model, query)))
+			results.Store(node, audit.Run(w.auditModel(node, model, query, vars)))
 		}
 	})
 	if err := ctx.Err(); err != nil {
@@ -91,11 +94,11 @@ func (w *Workspace) addResult(out *Audit, node *manifest.Node, result audit.Resu
 	}
 }
 
-func (w *Workspace) auditModel(node *manifest.Node, model shape.Model, query *shape.Query) *audit.Model {
+func (w *Workspace) auditModel(node *manifest.Node, model shape.Model, query *shape.Query, vars projectVars) *audit.Model {
 	m := &audit.Model{
 		Node: node, Manifest: w.Manifest, Source: node.RawCode, Shape: model, Query: query,
 		Line: func(offset int) int { return w.line(node, offset) },
-		Var:  w.numericVar,
+		Var:  vars.lookup,
 	}
 	if file, err := w.ReadFile(node.Path); err == nil {
 		m.Source, m.OnDisk, m.Stale = file, true, node.RawCode != "" && !rewrite.Matches(file, node.RawCode)
@@ -103,11 +106,43 @@ func (w *Workspace) auditModel(node *manifest.Node, model shape.Model, query *sh
 	return m
 }
 
-// numericVar reads the variables that decide how far back a filter reaches.
-func (w *Workspace) numericVar(name string) (string, bool) {
-	number, err := w.Project.Number(name, math.NaN())
-	if err != nil {
-		return "", true
+// modelsIn returns the models that some files hold. It returns nil, for all of them, when there are no files or when
+// one may affect any model, as a macro or YAML can.
+func (w *Workspace) modelsIn(files []string) map[*manifest.Node]bool {
+	if len(files) == 0 {
+		return nil
 	}
-	return strconv.FormatFloat(number, 'f', -1, 64), !math.IsNaN(number)
+	byPath := map[string]*manifest.Node{}
+	for _, node := range w.Manifest.Nodes {
+		if node.Kind == manifest.Model && node.Package == w.Manifest.ProjectName {
+			byPath[node.Path] = node
+		}
+	}
+	models, everything := map[*manifest.Node]bool{}, false
+	for _, file := range files {
+		relative, err := filepath.Rel(resolved(w.Project.Dir), resolved(file))
+		if err != nil || !filepath.IsLocal(relative) {
+			continue
+		}
+		relative = filepath.ToSlash(relative)
+		if node := byPath[relative]; node != nil {
+			models[node] = true
+			continue
+		}
+		everything = true
+		if source, _ := w.ReadFile(relative); strings.Contains(source, "is_incremental") && !strings.Contains(source, "endmacro") && filepath.Ext(file) == ".sql" {
+			w.warnf("%s is not in the manifest, so it was not audited; run `dbt parse` first", relative)
+		}
+	}
+	if everything {
+		return nil
+	}
+	return models
+}
+
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
 }

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/incrementalize/incrementalize/internal/patchdir"
+	"github.com/incrementalize/incrementalize/internal/pipeline"
+	"github.com/incrementalize/incrementalize/internal/report"
+)
+
+// fixSuffix tells a fix from a conversion, so that the two can share a folder.
+const fixSuffix = ".fix.patch"
+
+func auditCommand(env *environment) *cli.Command {
+	return &cli.Command{
+		Name:      "audit",
+		Usage:     "find lost and duplicated rows in models that are already incremental",
+		UsageText: "incrementalize audit [flags] [FILE...]",
+		Description: "It reads the is_incremental() branch whichever branch dbt compiled, and never connects.\n" +
+			"An error exits 1. With files, as a pre-commit hook passes them, it audits only their models.\n\n" +
+			"Examples:\n" +
+			"  incrementalize audit\n" +
+			"  incrementalize audit --format sarif > audit.sarif\n" +
+			"  incrementalize audit --select fct_orders --out fixes",
+		Flags: projectFlags([]string{"text", "json", "csv", "markdown", "sarif"},
+			&cli.StringFlag{Name: "out", Usage: "write the mechanical fixes to `DIR` as patches"}),
+		Action: env.audit,
+	}
+}
+
+func (e *environment) audit(c *cli.Context) error {
+	var files []string
+	for _, name := range c.Args().Slice() {
+		if _, err := os.Stat(e.absolute(name)); err != nil {
+			return fmt.Errorf("there is no file %q; to choose models by name, use --select", name)
+		}
+		files = append(files, e.absolute(name))
+	}
+	options, err := e.options(c)
+	if err != nil {
+		return err
+	}
+	workspace, err := pipeline.Open(options)
+	if err != nil {
+		return err
+	}
+	result, err := workspace.Audit(c.Context, files)
+	if err != nil {
+		return err
+	}
+	if err := e.reportAudit(c.String("format"), workspace, result); err != nil {
+		return err
+	}
+	if err := e.offerFixes(c, result); err != nil {
+		return err
+	}
+	if result.Errors() > 0 {
+		return errFound
+	}
+	return nil
+}
+
+func (e *environment) reportAudit(format string, workspace *pipeline.Workspace, result *pipeline.Audit) error {
+	switch format {
+	case "json":
+		return report.AuditJSON(e.stdout, result)
+	case "csv":
+		return report.AuditCSV(e.stdout, result)
+	case "markdown":
+		return report.AuditMarkdown(e.stdout, result)
+	case "sarif":
+		return report.AuditSARIF(e.stdout, result, report.SARIFOptions{Version: currentVersion(), Folder: folderInRepository(workspace.Project.Dir)})
+	}
+	return report.AuditText(e.stdout, result, e.style)
+}
+
+// folderInRepository returns a folder's path from the root of its git checkout, or "" outside one.
+func folderInRepository(dir string) string {
+	for root := dir; root != filepath.Dir(root); root = filepath.Dir(root) {
+		if _, err := os.Stat(filepath.Join(root, ".git")); err == nil {
+			return filepath.ToSlash(strings.TrimPrefix(strings.TrimPrefix(dir, root), string(filepath.Separator)))
+		}
+	}
+	return ""
+}
+
+// offerFixes writes the patches if asked to. It speaks on stderr, which leaves stdout to the report.
+func (e *environment) offerFixes(c *cli.Context, result *pipeline.Audit) error {
+	if c.String("out") == "" {
+		if format := c.String("format"); len(result.Fixes) > 0 && (format == "text" || format == "table") {
+			fmt.Fprintln(e.stderr, "\nSome of these have a mechanical fix. Add --out DIR to write the patches.")
+		}
+		return nil
+	}
+	dir := e.absolute(c.String("out"))
+	var files []patchdir.File
+	for _, fix := range result.Fixes {
+		file := patchFile(fix.Node, fix.Patch, "audit")
+		file.Path = strings.TrimSuffix(file.Path, ".patch") + fixSuffix
+		files = append(files, file)
+	}
+	if err := patchdir.Sync(dir, []string{"."}, files, func(path string) bool { return strings.HasSuffix(path, fixSuffix) }); err != nil {
+		return err
+	}
+	if len(files) == 0 {
+		fmt.Fprintln(e.stderr, "\nNo finding has a mechanical fix, so no patch was written.")
+		return nil
+	}
+	fmt.Fprintln(e.stderr)
+	for _, file := range files {
+		fmt.Fprintln(e.stderr, printable(e.shown(filepath.Join(dir, file.Path))))
+	}
+	fmt.Fprintln(e.stderr, "Next: `git apply` a patch from the project's folder. Rows that were already lost come back with --full-refresh.")
+	return nil
+}
