@@ -83,17 +83,17 @@ func (d dossier) neighbours() section {
 	for _, signal := range d.Neighbours {
 		s.Items = append(s.Items, neighbourWords[signal])
 	}
-	if len(s.Items) > 0 {
-		s.Text = append(s.Text, "These raise the model's priority, not its confidence.")
+	if len(s.Items) == 0 {
+		return s
 	}
+	advice := "These raise the model's priority, not its confidence."
 	switch d.Optimization {
 	case scoring.ClusteringFirst:
-		s.Text = append(s.Text, "Cluster first: it is a change of configuration that pays at once, while the conversion is reviewed.")
+		advice += " Cluster first: it is a change of configuration that pays at once, while the conversion is reviewed."
 	case scoring.Clustering:
-		if len(s.Items) > 0 {
-			s.Text = append(s.Text, "As it cannot be converted, clustering is the step to try.")
-		}
+		advice += " As it cannot be converted, clustering is the step to try."
 	}
+	s.Text = []string{advice}
 	return s
 }
 

@@ -168,7 +168,7 @@ func TestPullRequestFitsGitHub(t *testing.T) {
 
 func TestCSVHoldsNoFormula(t *testing.T) {
 	for name, want := range map[string]string{
-		"=A1": "'=A1", " +1": "' +1", "\t-1": "' -1", "@SUM(1)": "'@SUM(1)", "a;=A1": "a;'=A1", "＝A1": "'＝A1", `a,"b"-c`: `a,"b"-c`,
+		"=A1": "'=A1", "+1": "'+1", "\t-1": "' -1", "@SUM(1)": "'@SUM(1)", "a;=A1": "a;'=A1", "＝A1": "'＝A1", `a,"b"-c`: `a,"b"-c`,
 	} {
 		scan := &pipeline.Scan{Recommendations: []*pipeline.Recommendation{sampleModel(name, 400)}}
 		rows, err := csv.NewReader(strings.NewReader(written(t, formats(scan)["scan.csv"]))).ReadAll()

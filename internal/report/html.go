@@ -55,8 +55,8 @@ type htmlRow struct {
 
 // htmlCell is sorted by Order where it has one, and otherwise by Text.
 type htmlCell struct {
+	column
 	Text, Order string
-	Numeric     bool
 }
 
 type htmlModel struct {
@@ -79,7 +79,7 @@ func HTML(w io.Writer, scan *pipeline.Scan) error {
 		row := htmlRow{Anchor: modelAnchor(i), Status: statusWord(r.Status)}
 		for n, text := range ranking.Rows[i] {
 			column := ranking.Columns[n]
-			row.Cells = append(row.Cells, htmlCell{text, sortOrder(r, column), column.Numeric})
+			row.Cells = append(row.Cells, htmlCell{column, text, sortOrder(r, column)})
 		}
 		page.Rows = append(page.Rows, row)
 	}
