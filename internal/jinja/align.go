@@ -122,7 +122,7 @@ func (a *Alignment) gapBefore(next int) gap {
 func (a *Alignment) mayEmit(token Token) bool {
 	switch token.Kind {
 	case Text:
-		return withoutSpace(token.In(a.source)) != ""
+		return strings.TrimSpace(strings.TrimPrefix(token.In(a.source), "\uFEFF")) != ""
 	case Expression:
 		return !a.isCall(token, "config")
 	case Statement:

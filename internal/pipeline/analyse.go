@@ -45,7 +45,25 @@ func (w *Workspace) Upstream(nodes []*manifest.Node) []*manifest.Node {
 type analysed struct {
 	position int
 	done     chan struct{}
-	input    shape.Input
+	input    *shape.Input
+	// readers counts the children that have yet to take the input. After the last, it can be collected.
+	readers atomic.Int32
+}
+
+func (a *analysed) publish(input *shape.Input) {
+	if a.readers.Load() > 0 {
+		a.input = input
+	}
+	close(a.done)
+}
+
+func (a *analysed) take() *shape.Input {
+	<-a.done
+	input := a.input
+	if a.readers.Add(-1) == 0 {
+		a.input = nil
+	}
+	return input
 }
 
 // Analyse works out the shape of the nodes and of everything upstream, each once. It calls visit, from several
@@ -55,29 +73,33 @@ func (w *Workspace) Analyse(ctx context.Context, nodes []*manifest.Node, visit f
 	state := make(map[string]*analysed, len(ordered))
 	for i, node := range ordered {
 		state[node.UniqueID] = &analysed{position: i, done: make(chan struct{})}
+		for _, id := range node.Parents {
+			if parent := state[id]; parent != nil && parent.position < i {
+				parent.readers.Add(1)
+			}
+		}
 	}
 	inParallel(len(ordered), runtime.GOMAXPROCS(0), func(i int) {
 		node := ordered[i]
 		own := state[node.UniqueID]
-		own.input = shape.Input{Stored: node.Config.Materialized != "view" && node.Config.Materialized != "ephemeral"}
+		input := &shape.Input{Stored: node.Config.Materialized != "view" && node.Config.Materialized != "ephemeral"}
 		if node.Kind != manifest.Model || ctx.Err() != nil {
-			own.input.Table = shape.Base(w.declared(node), sourceKinds[node.Kind])
-			close(own.done)
+			input.Table = shape.Base(w.declared(node), sourceKinds[node.Kind])
+			own.publish(input)
 			return
 		}
 		var inputs []*shape.Input
 		for _, id := range node.Parents {
 			if parent := state[id]; parent != nil && parent.position < i {
-				<-parent.done
-				inputs = append(inputs, &parent.input)
+				inputs = append(inputs, parent.take())
 			}
 		}
 		model := w.shapeModel(node, inputs)
 		query := analyseSafely(model)
-		if own.input.Table = query.Table; node.Config.Materialized == "ephemeral" {
-			own.input.CTE = shape.InlinePrefix + cmp.Or(node.Alias, node.Name)
+		if input.Table = query.Table; node.Config.Materialized == "ephemeral" {
+			input.CTE = shape.InlinePrefix + cmp.Or(node.Alias, node.Name)
 		}
-		close(own.done)
+		own.publish(input)
 		visit(node, model, query)
 	})
 }

@@ -41,6 +41,7 @@ func (w *Workspace) finish(c *candidate) {
 		}
 		c.Confidence = scoring.Score(evidence, scoring.Plan{})
 	}
+	w.guarded(c, func() { w.finishSurvivors(c) })
 	if c.Status != scoring.DoNotRecommend {
 		c.WorkShare = new(c.Work.Share())
 		if c.Verdict != nil && c.Verdict.WorkShare != nil && !c.Work.ReachesScan {
@@ -50,7 +51,8 @@ func (w *Workspace) finish(c *candidate) {
 	}
 	c.Optimization = scoring.Optimize(c.ROI, c.Status, c.Neighbours)
 	c.Reasons = w.reasons(c)
-	c.draft, c.editor = nil, nil
+	c.draft, c.editor, c.survivors = nil, nil, nil
+	c.Settle()
 }
 
 // maxPlaces bounds how often one rule is cited for a model, which may inherit it from hundreds of ancestors.
@@ -62,7 +64,7 @@ func (w *Workspace) reasons(c *candidate) []Finding {
 		first := len(reasons)
 		for _, finding := range c.Findings {
 			if finding.Code == rules.Code(signal) && len(reasons)-first < maxPlaces {
-				reasons = append(reasons, w.Locate(finding, c.Node))
+				reasons = append(reasons, w.locateFor(c, finding))
 			}
 		}
 		if len(reasons) == first {
@@ -70,6 +72,14 @@ func (w *Workspace) reasons(c *candidate) []Finding {
 		}
 	}
 	return reasons
+}
+
+// locateFor is Locate, but spares reading the candidate's own file again.
+func (w *Workspace) locateFor(c *candidate, finding rules.Finding) Finding {
+	if at := finding.At; at.Node == c.Node.UniqueID && at.Offset >= 0 && c.editor != nil {
+		return Finding{Code: finding.Code, Detail: finding.Detail, Model: c.Node, Line: c.editor.Line(at.Offset)}
+	}
+	return w.Locate(finding, c.Node)
 }
 
 func (w *Workspace) writePatch(c *candidate) {

@@ -25,16 +25,22 @@ const (
 	callsConfig
 )
 
-var habitWords = []struct {
+type habitWord struct {
 	word  string
 	habit habits
-}{
+}
+
+var habitWords = []habitWord{
 	{"run_started_at", readsClock}, {"invocation_id", readsClock}, {".now(", readsClock}, {".utcnow(", readsClock}, {"date.today(", readsClock},
 	{"datetime.today(", readsClock}, {"run_query", runsQuery}, {"load_result", runsQuery}, {"target.", readsTarget}, {"config(", callsConfig},
 }
 
 // habitsOf looks only inside tags, so that SQL and comments cannot mislead it.
 func habitsOf(source string) habits {
+	// The model's own config() call is no habit worth a scan; only a macro's is.
+	if !slices.ContainsFunc(habitWords, func(h habitWord) bool { return strings.Contains(source, h.word) && (h.habit != callsConfig || strings.Contains(source, "macro")) }) {
+		return 0
+	}
 	tokens, _ := jinja.Scan(source) // dbt parsed it, and a file that no longer parses is refused elsewhere
 	var found habits
 	for _, token := range tokens {

@@ -49,6 +49,8 @@ type Recommendation struct {
 	Verdict *ledger.Verdict
 	// RecordedBuilds counts the ledger's snapshots under the current SQL.
 	RecordedBuilds int
+	// Survivor is nil unless the model is a deduplication.
+	Survivor *SurvivorPlan
 
 	// Savings is in dollars a year, and WorkShare the part of a rebuild's cost that remains.
 	Savings, WorkShare *float64
@@ -62,11 +64,12 @@ func (r *Recommendation) Listed() bool { return r.ROI.Tier != scoring.Low || len
 // candidate is a table model on its way through the pipeline.
 type candidate struct {
 	*Recommendation
-	facts    plan.Facts
-	draft    *plan.Draft
-	editor   *rewrite.Editor
-	records  []ledger.Record
-	verdicts []ledger.Verdict
+	facts     plan.Facts
+	draft     *plan.Draft
+	survivors *survivorDraft
+	editor    *rewrite.Editor
+	records   []ledger.Record
+	verdicts  []ledger.Verdict
 }
 
 // Scan assesses every selected table model.
@@ -147,6 +150,9 @@ func (w *Workspace) candidate(node *manifest.Node, past *past) *candidate {
 	}
 	history := scoring.History{Builds: w.builds(h, false), Days: daysCovered(h), UnchangedShare: c.facts.Series.UnchangedShare()}
 	history.Rows, history.Bytes = w.size(id)
+	if last := len(history.Builds) - 1; history.Rows == nil && last >= 0 {
+		history.Rows = history.Builds[last].Rows
+	}
 	c.ROI = scoring.Gate(history, w.settings.Thresholds)
 	if w.IgnoreROI {
 		c.ROI.Tier, c.ROI.InsufficientHistory = scoring.High, false
@@ -178,7 +184,10 @@ func (w *Workspace) draft(ctx context.Context, candidates []*candidate, drafted 
 			w.mu.Unlock()
 		}
 		if c := byNode[node]; c != nil {
-			w.guarded(c, func() { w.draftOne(c, query) })
+			w.guarded(c, func() {
+				w.draftOne(c, query)
+				w.draftSurvivors(c, query)
+			})
 			drafted(c)
 		}
 	})
@@ -195,6 +204,9 @@ func (w *Workspace) draftOne(c *candidate, query *shape.Query) {
 	}
 	model := plan.Model{Node: c.Node, Manifest: w.Manifest, Dialect: w.Dialect, Overrides: w.Overrides}
 	editor, obstacle := w.editor(c.Node, query.Inlined)
+	if model.Overrides.Strategy == Survivors || model.Overrides.Strategy == SurvivorsSplit {
+		model.Overrides.Strategy = scoring.NoStrategy
+	}
 	if c.editor = editor; editor != nil {
 		model.CanPlace = editor.CanPlace
 	}

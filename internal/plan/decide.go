@@ -50,6 +50,9 @@ type Decision struct {
 	option *option
 }
 
+// Settle lets go of what only [Draft.Reconsider] needs, which holds on to much of the analysis.
+func (d *Decision) Settle() { d.option = nil }
+
 // Decide judges every option and returns the best. Options are already in order of preference, so only a better status
 // lets a later one win.
 func (d *Draft) Decide(facts Facts) Decision { return d.describe(d.best(&facts), facts) }

@@ -137,6 +137,10 @@ func (j *judgement) replayLedger() {
 		return
 	}
 	j.replay = j.replayed()
+	if coarse := max(j.align, j.Bucket); j.mode == shape.Since && coarse > shape.Day && j.replay.Reach > 0 {
+		// A change in an earlier month shows only which month: it may have been up to a month later than it looks.
+		j.replay.Reach += time.Duration(coarse.Days()) * day
+	}
 	o, builds := j.replay, count(int64(j.replay.Builds), "recorded build")
 	sound := o.Known
 	refute := func(n int64, code rules.Code, what string) {

@@ -40,6 +40,10 @@ var (
 		"Rows are deleted from the table between builds. An incremental run neither restores them nor carries over a source's deletions.",
 		"Find the job that deletes, plan a periodic --full-refresh, then pass --accept deletes_observed_without_reconciliation.",
 		"deletions are reconciled by a periodic full refresh")
+	MutationsObserved = risk("mutations_observed_without_key",
+		"Something outside dbt updates the table, and there is no proven key to match its rows by.",
+		"Find the job that updates, and give the model a tested key.",
+		"updates made outside dbt may persist")
 	ClockBatches = risk("clock_batches",
 		"Microbatch picks its batches by the clock, so an outage longer than the lookback leaves a gap.",
 		"Backfill with --event-time-start after an outage, and pass --accept clock_batches.",
@@ -130,9 +134,6 @@ var (
 	SliceKeyUnchecked = signal("incoming_slice_key_not_validated",
 		"The key holds in the stored table, but was not checked on rows that have yet to be merged.",
 		"Add a unique test, so that dbt checks it after every run.")
-	MutationsObserved = signal("mutations_observed_without_key",
-		"Something outside dbt updates the table, and there is no proven key to match its rows by.",
-		"Find the job that updates, and give the model a tested key.")
 	WatermarkStalled = signal("watermark_not_advancing",
 		"The table changed between builds while its newest watermark stayed the same.",
 		"Choose another column with --watermark.")
