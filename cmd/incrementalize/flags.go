@@ -56,6 +56,7 @@ var (
 	textOrJSON = []string{"text", "json"}
 	strategies = []string{
 		string(scoring.Merge), string(scoring.DeleteInsert), string(scoring.Append), string(scoring.InsertOverwrite), string(scoring.Microbatch),
+		string(pipeline.Survivors), string(pipeline.SurvivorsSplit),
 	}
 )
 

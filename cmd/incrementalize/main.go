@@ -60,9 +60,13 @@ func newApp(env *environment) *cli.App {
 		patchCommand(env),
 		commitCommand(env),
 		recordCommand(env),
+		verifyCommand(env),
 		compareCommand(env),
+		auditCommand(env),
 		historySQLCommand(env),
 		doctorCommand(env),
+		demoCommand(env),
+		completionCommand(env),
 	}
 	for _, command := range commands {
 		command.OnUsageError, command.HideHelpCommand = usageError, true
@@ -73,8 +77,8 @@ func newApp(env *environment) *cli.App {
 		Version: currentVersion(),
 		Description: "Run it in a dbt project after `dbt build`. With no command it scans.\n\n" +
 			"Exit codes: 0 done, 1 a check found something, 2 could not run.",
-		Commands: commands,
-		Writer:   env.stdout, ErrWriter: env.stderr,
+		Commands: commands, EnableBashCompletion: true,
+		Writer: env.stdout, ErrWriter: env.stderr,
 		// A comma in --select means intersection, and one in --history may be part of a path.
 		DisableSliceFlagSeparator: true,
 		OnUsageError:              usageError,

@@ -36,8 +36,9 @@ func (w *Workspace) probeable(candidates []*candidate) []*candidate {
 
 // probe asks about the data in two rounds: first each table and source, then the slices that the answers suggest.
 func (w *Workspace) probe(ctx context.Context, candidates []*candidate) {
-	candidates = w.probeable(candidates)
 	prober := w.prober()
+	defer w.probeSurvivors(ctx, prober, candidates)
+	candidates = w.probeable(candidates)
 	var requests []probe.Request
 	var deliver []func(probe.Profile)
 	for _, c := range candidates {

@@ -87,8 +87,8 @@ type recommendationJSON struct {
 	SavingsRate *string  `json:"savings_rate"`
 	WorkShare   *float64 `json:"estimated_work_share"`
 
-	Understood bool      `json:"sql_understood"`
-	Survivor   *struct{} `json:"survivor_plan"`
+	Understood bool          `json:"sql_understood"`
+	Survivor   *survivorJSON `json:"survivor_plan"`
 }
 
 // keyJSON is written as dbt's unique_key is: a string for one column, a list for several.
@@ -198,7 +198,7 @@ func recommendationOf(r *pipeline.Recommendation, d *dialect.Dialect) recommenda
 		BuildsPerDay: rounded(roi.BuildsPerDay, 3), QualifiedDays: roi.QualifiedDays, RecordedBuilds: r.RecordedBuilds,
 		Redundancy: rounded(roi.Redundancy, 4), Pressure: rounded(roi.Pressure, 3), SizeGB: rounded(roi.GB, 3), DML: dmlJSON(r.History.DML),
 		AnnualCost: rounded(roi.AnnualCost, 2), Savings: rounded(r.Savings, 2), SavingsRate: orNull(roi.Rate), WorkShare: rounded(r.WorkShare, 4),
-		Understood: r.Understood,
+		Understood: r.Understood, Survivor: survivorOf(r),
 	}
 	for _, step := range r.Steps {
 		out.Steps = append(out.Steps, stepJSON(step))
