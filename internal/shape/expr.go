@@ -30,6 +30,7 @@ type expr struct {
 	window  *window
 	lineage *Lineage
 	offset  int
+	size    int // the nodes below it, counting one that is reached twice as two
 }
 
 // window is one window function, or a DISTINCT ON.
@@ -51,6 +52,7 @@ func combine(op string, offset int, args ...*expr) *expr {
 	e := &expr{kind: scalarExpr, op: op, args: args, lineage: &Lineage{Advanced: advancing[op]}, offset: offset}
 	for _, arg := range args {
 		e.lineage.absorb(arg.lineage)
+		e.size += 1 + arg.size
 	}
 	return e
 }

@@ -150,7 +150,9 @@ func neverNull(e *expr) bool {
 	return (hashes[e.op] || timeShifts[e.op] || e.op == "date" || e.op == "max" || e.op == "concat") && all(e.args, notNull)
 }
 
-func isCoalesce(e *expr) bool { return e.op == "coalesce" || e.op == "ifnull" || e.op == "nvl" }
+func isCoalesce(e *expr) bool {
+	return len(e.args) > 0 && (e.op == "coalesce" || e.op == "ifnull" || e.op == "nvl")
+}
 
 // wider is the class of a column in which two classes meet.
 func wider(a, b dialect.Class) dialect.Class {

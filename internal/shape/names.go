@@ -63,9 +63,16 @@ func (b *binder) outerHas(alias string) bool {
 	return false
 }
 
+// maxAliasSize keeps aliases that each use the last one twice from making a tree of exponential size.
+const maxAliasSize = 2000
+
 func (b *binder) alias(name string) *expr {
 	for _, c := range b.aliases {
-		if strings.EqualFold(c.Name, name) {
+		switch {
+		case !strings.EqualFold(c.Name, name):
+		case c.expr.size > maxAliasSize:
+			return &expr{kind: unknownExpr, name: name, lineage: c.Lineage}
+		default:
 			return c.expr
 		}
 	}

@@ -106,11 +106,22 @@ func TestRepeatedCTEsDoNotExplode(t *testing.T) {
 	}
 }
 
+func TestRepeatedAliasesDoNotExplode(t *testing.T) {
+	sql := "select id as a0"
+	for i := 1; i <= 80; i++ {
+		sql += fmt.Sprintf(", a%d + a%[1]d as a%d", i-1, i)
+	}
+	if c, _ := analyse(sql + " from orders group by all").Table.Column("a80"); fmt.Sprint(c.Origins) != "[orders.id]" {
+		t.Errorf("got %v", c.Origins)
+	}
+}
+
 func FuzzAnalyze(f *testing.F) {
 	f.Add("with t as (select *, row_number() over (partition by id order by updated_at desc) rn from orders) select * exclude (rn) from t where rn = 1")
 	f.Add("select date_trunc('day', o.updated_at) d, count(*) from orders o full join users u using (user_id), unnest(o.id) group by rollup (1) having sum(id) > 1")
 	f.Add("select distinct on (1) coalesce(a.x, b.x) x_at, greatest(a.y_at, b.y_at) from unknown a natural join unknown b where exists (select 1) union by name values (1)")
 	f.Add("with recursive r (a, b) as (select 1, 2 union all select * from r) select *, sum(a) over (order by b range 1 preceding) from r unpivot (v for n in (a, b)) limit 1")
+	f.Add("select distinct on (0) coalesce()")
 	f.Fuzz(func(t *testing.T, sql string) {
 		q := analyse(sql)
 		if !q.Understood && len(q.Findings()) == 0 {
