@@ -57,11 +57,11 @@ func (r *review) sides(f *shape.Filter) (operand, bound jinja.Span, ok bool) {
 	return operand, bound, operandOK && boundOK && operand != bound && !strings.Contains(whole.In(r.Source), "{%")
 }
 
-// around returns the edits that put a span inside the SQL that a function makes of it.
+// around returns the edit that puts a span inside the SQL that a function makes of it.
 func around(span jinja.Span, function func(string) string) []edit {
 	const hole = "\x00"
 	before, after, _ := strings.Cut(function(hole), hole)
-	return []edit{{Span: jinja.Span{Start: span.Start, End: span.Start}, text: before}, {Span: jinja.Span{Start: span.End, End: span.End}, text: after, closes: true}}
+	return []edit{{span, before, after}}
 }
 
 // guard gives the cutoff of an empty table an early value.
@@ -85,7 +85,8 @@ func (r *review) includeCutoff(f *shape.Filter) []edit {
 	if operator != ">" && operator != "<" {
 		return nil
 	}
-	return []edit{{Span: between, text: strings.Replace(between.In(r.Source), operator, operator+"=", 1)}}
+	end := between.Start + strings.Index(between.In(r.Source), operator) + 1
+	return []edit{{Span: jinja.Span{Start: end - 1, End: end}, after: "="}}
 }
 
 // roundDown moves the cutoff to the start of its bucket. That is a date, which BigQuery compares only with dates.

@@ -37,8 +37,9 @@ func checkIncremental(m *Model) []Finding {
 	if !r.read() {
 		return r.findings
 	}
-	r.checkDoubts()
+	r.doubted = r.reportHole()
 	r.checkColumns()
+	r.checkDoubts()
 	r.checkWrite()
 	r.checkSplits()
 	r.checkCutoffs()
@@ -122,9 +123,8 @@ func (r *review) reportHole() bool {
 	return false
 }
 
-// checkDoubts says what was not understood.
+// checkDoubts says what the incremental branch does that was not understood.
 func (r *review) checkDoubts() {
-	r.doubted = r.reportHole()
 	doubt := func(offset int, detail string) {
 		r.report(rules.NotAudited, r.lineOf(offset), "%s", detail)
 		r.doubted = true

@@ -8,47 +8,43 @@ import (
 	"github.com/incrementalize/incrementalize/rewrite"
 )
 
-// edit replaces a span of the model's file.
+// edit puts text on both sides of a span of the model's file. Since no fix removes anything, any set of them combines.
 type edit struct {
 	jinja.Span
-	text string
-	// closes is true for the end of a wrapper. Of two around one span, the one that opened last closes first.
-	closes bool
+	before, after string
 }
 
-// mend makes one patch of the findings' fixes. A finding whose fix cannot be part of it loses that fix.
+// mend makes one patch of the findings' fixes. Only a file that the manifest describes is patched.
 func mend(m *Model, findings []Finding) *rewrite.Patch {
 	var edits []edit
-	collides := func(e edit) bool {
-		return slices.ContainsFunc(edits, func(other edit) bool { return other != e && other.Start < e.End && e.Start < other.End })
-	}
 	for i := range findings {
 		f := &findings[i]
-		if !m.OnDisk || m.Stale || f.Silenced || slices.ContainsFunc(f.fix, collides) {
+		if !m.OnDisk || m.Stale || f.Silenced {
 			f.fix = nil
 		}
-		opened := false
 		for _, e := range f.fix {
-			switch {
-			case slices.Contains(edits, e) && (!e.closes || !opened):
-			case e.closes:
-				edits = slices.Insert(edits, 0, e)
-			default:
-				edits, opened = append(edits, e), true
+			if !slices.Contains(edits, e) {
+				edits = append(edits, e)
 			}
-			opened = opened && !e.closes
 		}
 	}
 	if len(edits) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(edits, func(a, b edit) int { return a.Start + a.End - b.Start - b.End })
-	var after strings.Builder
-	copied := 0
+	return &rewrite.Patch{Files: []rewrite.File{{Path: m.Node.Path, Before: m.Source, After: apply(m.Source, edits)}}}
+}
+
+// apply makes the edits, nesting them: at any offset, what closes comes before what opens.
+func apply(source string, edits []edit) string {
+	slices.SortStableFunc(edits, func(a, b edit) int { return (b.End - b.Start) - (a.End - a.Start) })
+	opening, closing := map[int]string{}, map[int]string{}
 	for _, e := range edits {
-		after.WriteString(m.Source[copied:e.Start] + e.text)
-		copied = e.End
+		opening[e.Start] += e.before
+		closing[e.End] = e.after + closing[e.End]
 	}
-	after.WriteString(m.Source[copied:])
-	return &rewrite.Patch{Files: []rewrite.File{{Path: m.Node.Path, Before: m.Source, After: after.String()}}}
+	var text strings.Builder
+	for i := range len(source) {
+		text.WriteString(closing[i] + opening[i] + source[i:i+1])
+	}
+	return text.String() + closing[len(source)]
 }

@@ -29,7 +29,7 @@ func (e expression) from(first int) value { return e.eval(first, len(e.lexemes))
 func (e expression) last(first, end int, operators ...string) int {
 	found := -1
 	for i := e.partner[first] + 1; i < end; i = e.partner[i] + 1 {
-		afterOperand := e.lexemes[i-1].Class != Operator || strings.Contains(")]}", e.text(i-1))
+		afterOperand := e.lexemes[i-1].Class != Operator || strings.ContainsAny(e.text(i-1), ")]}")
 		if afterOperand && slices.Contains(operators, e.text(i)) {
 			found = i
 		}

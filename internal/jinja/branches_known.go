@@ -93,10 +93,10 @@ func (t *template) assigned(first, end int) []string {
 			names = append(names, words[1].In(t.source))
 		}
 		for _, call := range Calls(t.source, token) {
-			switch receiver, method := splitName(call.Name); {
-			case method == "statement":
+			switch receiver, method := splitName(call.Name); method {
+			case "statement":
 				names = append(names, "load_result")
-			case method == "append" || method == "extend" || method == "update":
+			case "append", "extend", "update":
 				names = append(names, receiver)
 			}
 		}

@@ -87,7 +87,7 @@ func (p place) group(rel *relation, cuts []*cut) []*cut {
 	if len(cuts) == 0 || !blk.grouped() && !blk.node.Distinct {
 		return cuts
 	}
-	keys, aggregates := p.quantities(blk.groups), p.aggregates(rel)
+	keys, aggregates := p.groups(rel), p.aggregates(rel)
 	j := &junction{kind: GroupSplit, at: blk.node.Start, name: "the grouping", path: p.path, keys: keys}
 	switch {
 	case !blk.grouped():
@@ -118,6 +118,18 @@ func (p place) group(rel *relation, cuts []*cut) []*cut {
 		}
 	}
 	return cuts
+}
+
+// groups returns the block's GROUP BY keys. One that is computed goes by the name that the select list gives it.
+func (p place) groups(rel *relation) []quantity {
+	exprs := slices.DeleteFunc(slices.Clone(p.blk.groups), (*expr).isConstant)
+	keys := p.quantities(exprs)
+	for i, e := range exprs {
+		if at := slices.IndexFunc(rel.columns, func(c Column) bool { return c.Name != "" && c.expr == e }); at >= 0 && e.kind == scalarExpr {
+			keys[i].name = rel.columns[at].Name
+		}
+	}
+	return keys
 }
 
 // latestAggregates may give the same value over a group's newest rows as over all of them.

@@ -219,7 +219,7 @@ func (p place) own(e *expr) quantity {
 	// A zoned time's own offset moves a filter and a bucket alike, so the dialect's slack does not apply.
 	if step, ok := peel(e, dialect.Generic); ok {
 		zone := ""
-		if _, constants := soleVariable(e.args); step.shift > 0 {
+		if _, constants := soleVariable(e.args); step.shift > 0 || step.parses && len(constants) > 0 {
 			zone = spell(constants) + ";"
 		}
 		q := p.own(step.inner).truncated(step.unit, zone)

@@ -208,6 +208,9 @@ func (p place) computedCutoff(e *expr) Cutoff {
 	if direction, shifts := shiftDirections[e.op]; shifts {
 		return p.shifted(c, direction, constants)
 	}
+	if e.op == "to_char" && len(constants) == 1 && strings.Contains(constants[0].text, "FF9") {
+		return c // every digit, as text
+	}
 	step, ok := timeFunction(e, constants)
 	if step.unit == Instant && unitOf(e) == Day {
 		step.unit = Day
@@ -215,7 +218,7 @@ func (p place) computedCutoff(e *expr) Cutoff {
 	if c.align, c.atMost = max(c.align, step.unit), max(c.atMost, step.unit); step.unit == Week {
 		c.align, c.atMost = Week, Week
 	}
-	if !ok && e.op != "cast" && e.op != "to_char" || step.shift > 0 {
+	if !ok && e.op != "cast" || step.shift > 0 {
 		c.Vague, c.atMost = true, Year
 	}
 	return c
