@@ -1,13 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
@@ -18,20 +19,10 @@ import (
 
 var survivorUpdate = flag.Bool("update-survivors", false, "rewrite the patches in testdata/survivors")
 
-func survivorRun(t *testing.T, dir string, args ...string) string {
-	t.Helper()
-	var stdout, stderr bytes.Buffer
-	env := &environment{stdout: &stdout, stderr: &stderr, dir: dir, variables: []string{"HOME=" + dir}}
-	if code := run(t.Context(), env, args); code != exitDone {
-		t.Fatalf("%v exited with %d:\n%s%s", args, code, &stdout, &stderr)
-	}
-	return stdout.String()
-}
-
 func survivorScan(t *testing.T, dir string, flags ...string) map[string]gjson.Result {
 	t.Helper()
 	models := map[string]gjson.Result{}
-	out := survivorRun(t, dir, append([]string{"scan", "--format", "json", "--ignore-roi"}, flags...)...)
+	out := succeed(t, dir, append([]string{"scan", "--format", "json", "--ignore-roi"}, flags...)...)
 	for _, r := range gjson.Get(out, "recommendations").Array() {
 		models[r.Get("model").String()] = r
 	}
@@ -55,7 +46,7 @@ func TestSurvivorPatches(t *testing.T) {
 			}
 			p := projecttest.Write(t, string(txtar.Format(archive)))
 			flags, _, _ := strings.Cut(string(archive.Comment), "\n")
-			out := survivorRun(t, p.Dir, append([]string{"patch", "--offline", "--ignore-roi", "--select", "x"}, strings.Fields(flags)...)...)
+			out := succeed(t, p.Dir, append([]string{"patch", "--offline", "--ignore-roi", "--select", "x"}, strings.Fields(flags)...)...)
 			got, err := os.ReadFile(p.Path("target/incrementalize/investigate/x.patch"))
 			if err != nil {
 				t.Fatalf("%v\n%s", err, out)
@@ -71,5 +62,35 @@ func TestSurvivorPatches(t *testing.T) {
 				t.Errorf("the patch differs (-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestSurvivorsRefreshAsOftenAsTheModelWasBuilt(t *testing.T) {
+	t.Parallel()
+	p := projecttest.Write(t, `-- adapter --
+snowflake
+-- sources --
+events: id number, _loaded_at timestamp_ntz
+-- models/x.sql --
+select * from {{ source('raw', 'events') }} qualify row_number() over (partition by id order by _loaded_at desc) = 1
+`)
+	history := []byte("QUERY_ID,QUERY_TEXT,QUERY_TYPE,WAREHOUSE_SIZE,EXECUTION_STATUS,START_TIME,END_TIME,EXECUTION_TIME,ROWS_INSERTED\n")
+	for build := range 80 {
+		start := time.Date(2024, 2, 10, 6*build, 0, 0, 0, time.UTC)
+		history = fmt.Appendf(history, "q%d,create or replace table warehouse.main.x as select 1,CREATE_TABLE_AS_SELECT,Small,SUCCESS,%s,%s,3600000,1000\n",
+			build, start.Format(time.RFC3339), start.Add(time.Hour).Format(time.RFC3339))
+	}
+	p.WriteFile("history.csv", string(history))
+
+	// An hour is too long for one initialisation.
+	plan := survivorScan(t, p.Dir, fromHistory...)["x"].Get("survivor_plan.[design,strategy,incremental_refresh,survivor_share,initial_cost.seconds,initial_cost.basis]|@ugly")
+	if want := `["split","survivors-split",true,null,3600,"estimated"]`; plan.Raw != want {
+		t.Errorf("the plan is %s, want %s", plan.Raw, want)
+	}
+	explained := succeed(t, p.Dir, append([]string{"explain", "x", "--strategy", "survivors"}, fromHistory...)...)
+	for _, want := range []string{"target_lag='6 hours'", "Promote:", "Roll back:", "winner rule needs a rebuild"} {
+		if !strings.Contains(explained, want) {
+			t.Errorf("explain does not say %q:\n%s", want, explained)
+		}
 	}
 }

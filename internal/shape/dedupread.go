@@ -203,7 +203,8 @@ func (r *dedupReader) itemSpans(node *sqlparse.Select) []sqlparse.Span {
 
 func (r *dedupReader) readInput(below *relation) {
 	for i, s := range r.steps {
-		r.Prefiltered = r.Prefiltered || i >= r.ranked && len(s.where) > 0 && !(r.DropsNulls && s.whole)
+		picksWinners := r.DropsNulls && s.whole
+		r.Prefiltered = r.Prefiltered || i >= r.ranked && len(s.where) > 0 && !picksWinners
 	}
 	var read *scan
 	if below != nil {

@@ -6,7 +6,7 @@ import (
 	"database/sql"
 	"path"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,11 +19,19 @@ import (
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
-// quotes has 50,000 keys, each quoted on each of 100 days.
-const quotes = `create schema raw;
-	create table raw.events as
-	select k as id, d as v, 'curve ' || k % 100 as curve, (k * d) % 997 as price, timestamp '2023-11-01 06:00' + to_days(d::int) as _loaded_at
-	from range(100) as days(d), range(50000) as keys(k) order by d, k`
+// Each input has 50,000 keys with 100 versions each, and ends a week after the seam. They differ in how many keys a
+// day's rows touch.
+var arrivals = []struct{ name, hoursAgo string }{
+	{"few keys a day", "k * 8760 // 50000 + v"},
+	{"every key daily", "v * 24"},
+}
+
+func quotes(hoursAgo string) string {
+	return `create schema if not exists raw;
+		create or replace table raw.events as
+		select k as id, -v as v, 'curve ' || k % 100 as curve, (k * v) % 997 as price, timestamp '2024-02-08 06:00' - to_hours(` + hoursAgo + `) as _loaded_at
+		from range(100) as versions(v), range(50000) as keys(k) order by _loaded_at`
+}
 
 // lab runs a patch's models on DuckDB as dbt would.
 type lab struct {
@@ -57,47 +65,51 @@ func (l lab) refresh(name string) time.Duration {
 		lookup = time.Since(start)
 		return []string{cutoff}
 	})
-	return lookup + l.timed("create or replace table slice as "+compiled.SQL, "delete from "+name+" where id in (select id from slice)", "insert into "+name+" from slice")
+	return lookup + l.timed("create or replace temp table slice as "+compiled.SQL, "delete from "+name+" where id in (select id from slice)", "insert into "+name+" from slice")
 }
 
 // BenchmarkDesigns reports each step's time as a multiple of a rebuild's, and a read of the view as a multiple of a read
 // of the table.
 func BenchmarkDesigns(b *testing.B) {
-	const model = "select id, v, curve, price from EVENTS" + first
-	project := writeProject(b, "duckdb", "id bigint, v bigint, curve varchar, price bigint, _loaded_at timestamp", model)
+	project := writeProject(b, "duckdb", "id bigint, v bigint, curve varchar, price bigint, _loaded_at timestamp", "select id, v, curve, price from EVENTS"+first)
 	db, err := sql.Open("duckdb", filepath.Join(b.TempDir(), "warehouse.duckdb"))
 	if err != nil {
 		b.Fatal(err)
 	}
 	defer db.Close()
-	l := lab{b, db, project, map[string]string{"original": project.ReadFile("models/x.sql")}}
-	l.timed(quotes)
-	for _, strategy := range []scoring.Strategy{pipeline.Survivors, pipeline.SurvivorsSplit} {
-		for _, file := range scan(b, project, plan.Overrides{Strategy: strategy}).Patch.Files {
-			l.models[strings.TrimSuffix(path.Base(file.Path), ".sql")] = regexp.MustCompile(`var\(.*, false\)`).ReplaceAllString(file.After, "false")
+	models := map[string]string{"original": project.ReadFile("models/x.sql")}
+	for _, input := range arrivals {
+		lab{b, db, project, models}.timed(quotes(input.hoursAgo))
+		for _, strategy := range []scoring.Strategy{pipeline.Survivors, pipeline.SurvivorsSplit} {
+			for _, file := range scan(b, project, plan.Overrides{Strategy: strategy}).Patch.Files {
+				models[strings.TrimSuffix(path.Base(file.Path), ".sql")] = withoutVar(file.After)
+			}
+			b.Run(input.name+"/"+string(strategy), func(b *testing.B) { lab{b, db, project, models}.compare(strategy) })
 		}
-		b.Run(string(strategy), func(b *testing.B) {
-			l.B = b
-			var rebuild, initial, steady, table, view time.Duration
-			for b.Loop() {
-				rebuild += l.build("table", "original")
-				winners := "x_dedup"
-				if strategy == pipeline.SurvivorsSplit {
-					winners, initial = "x_dedup_live", initial+l.build("table", "x_dedup_hist")
-				}
-				initial += l.build("table", winners)
-				steady += l.refresh(winners) + l.build("view", "x")
-				table += l.timed("select curve, avg(price) from original group by curve")
-				view += l.timed("select curve, avg(price) from x group by curve")
-			}
-			var differing int
-			err := db.QueryRowContext(b.Context(), "select count(*) from ((from x except all from original) union all (from original except all from x))").Scan(&differing)
-			if err != nil || differing > 0 {
-				b.Fatalf("%d rows differ from the original: %v", differing, err)
-			}
-			b.ReportMetric(initial.Seconds()/rebuild.Seconds(), "initial/rebuild")
-			b.ReportMetric(steady.Seconds()/rebuild.Seconds(), "steady/rebuild")
-			b.ReportMetric(view.Seconds()/table.Seconds(), "view/table")
-		})
 	}
+}
+
+// compare keeps each step's best time, which other work on the machine disturbs least.
+func (l lab) compare(strategy scoring.Strategy) {
+	var rebuild, initial, steady, table, view []time.Duration
+	for l.Loop() {
+		rebuild = append(rebuild, l.build("table", "original"))
+		winners, history := "x_dedup", time.Duration(0)
+		if strategy == pipeline.SurvivorsSplit {
+			winners, history = "x_dedup_live", l.build("table", "x_dedup_hist")
+		}
+		initial = append(initial, history+l.build("table", winners))
+		steady = append(steady, l.refresh(winners)+l.build("view", "x"))
+		table = append(table, l.timed("select curve, avg(price) from original group by curve"))
+		view = append(view, l.timed("select curve, avg(price) from x group by curve"))
+	}
+	var differing int
+	err := l.db.QueryRowContext(l.Context(), "select count(*) from ((from x except all from original) union all (from original except all from x))").Scan(&differing)
+	if err != nil || differing > 0 {
+		l.Fatalf("%d rows differ from the original: %v", differing, err)
+	}
+	ratio := func(a, b []time.Duration) float64 { return slices.Min(a).Seconds() / slices.Min(b).Seconds() }
+	l.ReportMetric(ratio(initial, rebuild), "initial/rebuild")
+	l.ReportMetric(ratio(steady, rebuild), "steady/rebuild")
+	l.ReportMetric(ratio(view, table), "view/table")
 }

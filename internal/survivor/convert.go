@@ -98,9 +98,7 @@ type writer struct {
 
 // The endings of the added names.
 const (
-	// HistorySuffix and LiveSuffix end the names of a split's two sides.
-	HistorySuffix, LiveSuffix = "_hist", "_live"
-
+	historySuffix, liveSuffix       = "_hist", "_live"
 	coverageSuffix, oneWinnerSuffix = "_covers_input", "_has_one_winner"
 )
 
@@ -108,12 +106,12 @@ func (w *writer) stem() string {
 	return strings.TrimSuffix(path.Base(w.Node.Path), path.Ext(w.Node.Path))
 }
 
-func (w *writer) history() string { return w.base + HistorySuffix }
+func (w *writer) history() string { return w.base + historySuffix }
 
 // winners is the model that is refreshed.
 func (w *writer) winners() string {
 	if w.split {
-		return w.base + LiveSuffix
+		return w.base + liveSuffix
 	}
 	return w.base
 }

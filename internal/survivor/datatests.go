@@ -56,10 +56,8 @@ func (w *writer) oneWinnerTest() (string, error) {
 	var queries []string
 	check := func(relation string, key []string, nullsFail bool) {
 		query := fmt.Sprintf("select %s\nfrom %s\ngroup by %[1]s\nhaving count(*) > 1", w.names(key), relation)
-		for _, column := range key {
-			if nullsFail {
-				query += " or " + w.name(column) + " is null"
-			}
+		if nullsFail {
+			query += " or " + strings.Join(mapped(key, w.name), " is null or ") + " is null"
 		}
 		queries = append(queries, query)
 	}

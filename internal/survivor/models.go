@@ -179,7 +179,6 @@ func (w *writer) incrementalModel(where []string) (string, error) {
 	}
 	seam := w.ident(stored.seam)
 	latest := jinja.Quote("select "+d.MinusDays("max("+seam+")", w.lookbackDays())+" from ") + " ~ this ~ " + jinja.Quote(" where "+d.NotFuture(seam))
-	sameKey := mapped(stored.key, func(c string) string { return fmt.Sprintf("challengers.%s = incumbents.%[1]s", w.name(c)) })
 	return w.withConfig(w.incrementalSettings(w.keyedStrategy(), w.uniqueKey(), "fail"), w.winnersComment(), fmt.Sprintf(`{%% set %[1]s = run_query(
     %[2]s
 )[0][0] if is_incremental() %%}
@@ -201,7 +200,11 @@ contenders as (
 )
 
 %[8]s
-{%% endif %%}`, cutoff, latest, preamble, guard, sql, w.storedColumns(), strings.Join(sameKey, " and "), w.ranked("\n")))
+{%% endif %%}`, cutoff, latest, preamble, guard, sql, w.storedColumns(), w.sameKey("challengers", "incumbents"), w.ranked("\n")))
+}
+
+func (w *writer) sameKey(left, right string) string {
+	return strings.Join(mapped(w.stored.key, func(c string) string { return left + "." + w.name(c) + " = " + right + "." + w.name(c) }), " and ")
 }
 
 // keyedStrategy merges, except where that needs a recent adapter or server.
@@ -232,7 +235,8 @@ func (w *writer) ranked(lineBreak string) string {
 	for i, column := range w.stored.order {
 		order = append(order, w.name(column)+w.dedup.Order[i].Direction)
 	}
-	if w.Dialect == dialect.Postgres {
+	// Postgres has no QUALIFY, and DuckDB 1.5.1 mistakes one key column for another when it is applied to a union.
+	if w.Dialect == dialect.Postgres || w.Dialect == dialect.DuckDB {
 		return "select distinct on (" + key + ") * from contenders" + lineBreak + "order by " + commas(append([]string{key}, order...))
 	}
 	// Redshift needs an alias before QUALIFY.

@@ -2,10 +2,13 @@ package survivor_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/incrementalize/incrementalize/internal/ledger"
 	"github.com/incrementalize/incrementalize/internal/pipeline"
 	"github.com/incrementalize/incrementalize/internal/plan"
 	"github.com/incrementalize/incrementalize/internal/projecttest"
@@ -25,15 +28,25 @@ func writeProject(t testing.TB, adapter, columns, sql string) *projecttest.Proje
 		"-- adapter --\n"+adapter+"\n-- sources --\nevents: "+columns+"\nother: id bigint, v bigint\n-- models/x.sql --\n"+sql+"\n"))
 }
 
-func scan(t testing.TB, project *projecttest.Project, overrides plan.Overrides) *pipeline.Recommendation {
+func open(t testing.TB, project *projecttest.Project, overrides plan.Overrides) *pipeline.Workspace {
 	t.Helper()
 	w, err := pipeline.Open(pipeline.Options{
-		LocateOptions: manifest.LocateOptions{ProjectDir: project.Dir}, Offline: true, IgnoreROI: true, Select: []string{"x"}, Overrides: overrides,
+		LocateOptions: manifest.LocateOptions{ProjectDir: project.Dir}, Offline: true, IgnoreROI: true, Select: []string{"x*"}, Overrides: overrides,
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := w.Scan(t.Context())
+	return w
+}
+
+// withoutVar stands in for var(), which projecttest lacks.
+func withoutVar(model string) string {
+	return regexp.MustCompile(`var\(.*, false\)`).ReplaceAllString(model, "false")
+}
+
+func scan(t testing.TB, project *projecttest.Project, overrides plan.Overrides) *pipeline.Recommendation {
+	t.Helper()
+	result, err := open(t, project, overrides).Scan(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -163,6 +176,52 @@ func TestAFileKeepsItsLineEndings(t *testing.T) {
 	for _, file := range r.Patch.Files {
 		if strings.Count(file.After, "\n") != strings.Count(file.After, "\r\n") || strings.Contains(file.After, "\uFEFF") {
 			t.Errorf("%s is %q", file.Path, file.After)
+		}
+	}
+}
+
+func TestTheLedgersVerdictCounts(t *testing.T) {
+	t.Parallel()
+	project, simple := writeProject(t, "duckdb", events, "select * from EVENTS"+first), plan.Overrides{Strategy: pipeline.Survivors}
+	w, r := open(t, project, simple), scan(t, project, simple)
+	verdict := ledger.Verdict{
+		UniqueID: r.Node.UniqueID, PatchHash: pipeline.PatchHash(*r.Patch), Definition: w.Definition(r.Node), Mode: ledger.Replay, WorkShare: new(0.125),
+	}
+	after := func(outcome ledger.Outcome, day int) *pipeline.Recommendation {
+		verdict.Outcome, verdict.At = outcome, time.Date(2024, 3, day, 0, 0, 0, 0, time.UTC)
+		if err := w.Ledger.AddVerdict(verdict); err != nil {
+			t.Fatal(err)
+		}
+		return scan(t, project, simple)
+	}
+	if steady := after(ledger.Verified, 1).Survivor.Steady; !steady.Measured || *steady.Share != 0.125 {
+		t.Errorf("after a verification the steady cost is %+v", steady)
+	}
+	if r := after(ledger.Diverged, 2); !slices.Equal(r.Blocking, []scoring.Signal{"verify_diverged"}) {
+		t.Errorf("after a divergence the model is %s for %v", r.Status, r.Blocking)
+	}
+	if r := scan(t, project, plan.Overrides{Strategy: pipeline.SurvivorsSplit}); r.Verdict != nil {
+		t.Error("the verdict on one design counts for the other")
+	}
+}
+
+func TestAuditFindsNoFaultInASnowflakePatch(t *testing.T) {
+	t.Parallel()
+	for _, strategy := range []scoring.Strategy{pipeline.Survivors, pipeline.SurvivorsSplit} {
+		project := writeProject(t, "snowflake", events, "select id, current_timestamp() as built_at from EVENTS"+first)
+		files := scan(t, project, plan.Overrides{Strategy: strategy}).Patch.Files
+		patched := []string{files[0].After}
+		for _, file := range files[1:] {
+			patched = append(patched, "-- "+file.Path+" --", strings.ReplaceAll(withoutVar(file.After), "target.warehouse", "'wh'"))
+		}
+		audit, err := open(t, writeProject(t, "snowflake", events, strings.Join(patched, "\n")), plan.Overrides{}).Audit(t.Context(), nil)
+		if err != nil || audit.Models == 0 {
+			t.Fatalf("nothing was audited: %v", err)
+		}
+		for _, f := range audit.Findings {
+			if f.IsError() || f.Node.Config.Materialized != "incremental" {
+				t.Errorf("%s: %s: %s", f.Node.Name, f.Code, f.Detail)
+			}
 		}
 	}
 }

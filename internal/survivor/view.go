@@ -53,18 +53,47 @@ func (w *writer) bothSides() (string, error) {
 			return "", err
 		}
 	}
-	return fmt.Sprintf(`with contenders as (
-    select %s from %s
+	frozen, recent := "select "+history+" from "+ref(w.history()), "select "+live+" from "+ref(w.winners())
+	// Only a dynamic table can hold a NULL key, and only a ranking of everything can match one.
+	if w.Dialect.DynamicTables && slices.ContainsFunc(w.dedup.Key, func(t shape.Term) bool { return !t.NotNull }) {
+		return fmt.Sprintf(rankAll, frozen, recent, w.ranked("\n    ")), nil
+	}
+	inLive := "exists (select 1 from " + ref(w.winners()) + " as live where " + w.sameKey("live", "history") + ")"
+	return fmt.Sprintf(rankLiveKeys, frozen, recent, w.ranked("\n    "), inLive), nil
+}
+
+const rankAll = `with contenders as (
+    %s
     union all
-    select %s from %s
+    %s
 ),
 
 winners as (
     %s
 )
 
-`, history, ref(w.history()), live, ref(w.winners()), w.ranked("\n    ")), nil
-}
+`
+
+// rankLiveKeys spares each reader a ranking of the whole history.
+const rankLiveKeys = `with contenders as (
+    %[1]s as history
+    where %[4]s
+    union all
+    %[2]s
+),
+
+live_winners as (
+    %[3]s
+),
+
+winners as (
+    %[1]s as history
+    where not %[4]s
+    union all
+    select * from live_winners
+)
+
+`
 
 func (w *writer) clockNamed(column string) int {
 	return slices.IndexFunc(w.dedup.Clocks, func(c shape.Clock) bool { return strings.EqualFold(c.Name, column) })
