@@ -126,7 +126,7 @@ func survivorRule(p *survivor.Plan) string {
 
 func survivorCost(c survivor.Cost) string {
 	text := fmt.Sprintf("%.3g%% of a rebuild", 100**c.Share)
-	if c.Seconds != nil {
+	if c.Seconds != nil && *c.Seconds >= 0.01 {
 		text += " or " + humanize.FtoaWithDigits(*c.Seconds, 2) + " s"
 	}
 	return text + " (" + survivorBasis(c.Measured) + ")"
