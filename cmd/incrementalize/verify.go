@@ -77,10 +77,10 @@ func (e *environment) verify(c *cli.Context) error {
 		return e.cleanScratch(c, workspace, how)
 	}
 	results, err := workspace.Verify(c.Context, how)
-	if e.endProgress(); err != nil && results == nil {
+	if e.endProgress(); err != nil && len(results) == 0 {
 		return err
 	}
-	// A failure to clean up takes nothing from the verdicts.
+	// A later failure takes nothing from the verdicts that were reached.
 	switch err = errors.Join(err, e.writeVerifications(c, results)); {
 	case err != nil:
 		return err

@@ -57,7 +57,7 @@ func verifyCommandLine(ctx context.Context, t *testing.T, p *dbttest.Project, se
 	var stdout bytes.Buffer
 	stderr := &verifyWatcher{see: see}
 	// A developer's own settings must not steer the scratch builds.
-	variables := append(dbttest.Require(t).Command(ctx, p.Dir).Env, "DBT_FULL_REFRESH=true", "DBT_FAIL_FAST=true", "DBT_LOG_LEVEL_FILE=debug")
+	variables := slices.Concat(dbttest.Require(t).Command(ctx, p.Dir).Env, []string{"DBT_FULL_REFRESH=true", "DBT_FAIL_FAST=true", "DBT_LOG_LEVEL_FILE=debug"})
 	code := run(ctx, &environment{stdout: &stdout, stderr: stderr, dir: p.Dir, variables: variables}, args)
 	return verifyCall{code, stdout.String(), stderr.String()}
 }

@@ -159,6 +159,9 @@ func likelyCause(c *compare.Comparison, r *Result) string {
 
 func agreement(c *compare.Comparison) string {
 	apart := map[compare.Kind]string{compare.FloatNoise: ", apart from float noise", compare.RankingTies: ", apart from ranking ties"}[c.Kind]
+	if ignored := c.Columns.Ignored; len(ignored) > 0 {
+		apart += ", leaving out " + strings.Join(ignored, ", ")
+	}
 	return "it holds the same " + humanize.Comma(c.RowsA) + " rows as a full build" + apart
 }
 

@@ -126,11 +126,11 @@ func (r *Result) WriteText(w io.Writer) error {
 			return err
 		}
 	}
-	text := r.Model + ": " + string(r.Outcome) + "\n"
+	lines := []string{r.Model + ": " + string(r.Outcome)}
 	for line := range strings.Lines(body.String()) {
-		text += strings.TrimRight("  "+line, " \n") + "\n"
+		lines = append(lines, strings.TrimRight("  "+line, " \n"))
 	}
-	_, err := io.WriteString(w, text)
+	_, err := fmt.Fprintln(w, strings.Join(lines, "\n"))
 	return err
 }
 

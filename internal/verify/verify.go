@@ -5,9 +5,9 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -104,7 +104,7 @@ type session struct {
 }
 
 // Run verifies the subjects, and returns a result for each, in order. A model that fails does not stop the others.
-// Whatever happens, it leaves nothing in the warehouse but shadows.
+// With an error come the results that were reached before it. Whatever happens, only shadows stay in the warehouse.
 func Run(ctx context.Context, options Options, subjects []*Subject) (results []*Result, err error) {
 	s := &session{Options: options}
 	var trials []*trial
@@ -136,18 +136,20 @@ func Run(ctx context.Context, options Options, subjects []*Subject) (results []*
 			err = errors.Join(flatten(err), failure)
 		}
 	}()
-	for len(passes) > 0 {
+	err = s.runPasses(ctx, passes)
+	return slices.DeleteFunc(results, func(r *Result) bool { return r.Outcome == "" }), err
+}
+
+func (s *session) runPasses(ctx context.Context, passes []*pass) error {
+	for {
 		again, err := passes[0].run(ctx)
-		if err = errors.Join(err, ctx.Err()); err != nil {
-			return nil, err
+		if passes = append(again, passes[1:]...); err != nil || ctx.Err() != nil || len(passes) == 0 {
+			return cmp.Or(ctx.Err(), err)
 		}
-		if passes = append(again, passes[1:]...); len(passes) > 0 {
-			if err := s.scratch.sweep(ctx); err != nil {
-				return nil, err
-			}
+		if err := s.scratch.sweep(ctx); err != nil {
+			return err
 		}
 	}
-	return results, nil
 }
 
 // flatten keeps an error's words and drops its identity.
@@ -184,7 +186,7 @@ func Clean(ctx context.Context, place Place, chosen func(uniqueID string) bool) 
 		}
 	}
 	if err := s.release(ctx); err != nil {
-		return nil, fmt.Errorf("cleaning %s: %w", s.path(""), err)
+		return nil, err
 	}
 	slices.Sort(s.dropped)
 	return s.dropped, nil
