@@ -147,11 +147,7 @@ func (p *Project) setting(given, key string) (string, error) {
 // Number returns a dbt var as a number, or fallback if it is not set. --vars
 // beats the vars scoped to the project's name, which beat the global ones.
 func (p *Project) Number(name string, fallback float64) (float64, error) {
-	global := fields(p.settings["vars"])
-	node, origin := p.overrides[name], "--vars"
-	if node == nil {
-		node, origin = cmp.Or(fields(global[p.Name])[name], global[name]), p.file()
-	}
+	node, origin := p.variable(name)
 	if isNull(node) {
 		return fallback, nil
 	}
@@ -165,6 +161,26 @@ func (p *Project) Number(name string, fallback float64) (float64, error) {
 			origin, name, text, strconv.FormatFloat(fallback, 'f', -1, 64))
 	}
 	return number, nil
+}
+
+// Var decodes a dbt var as it is written, with any Jinja in it left alone. It reports false when the var is not set.
+func (p *Project) Var(name string, into any) (isSet bool, err error) {
+	node, origin := p.variable(name)
+	if node == nil {
+		return false, nil
+	}
+	if err := node.Decode(into); err != nil {
+		return true, fmt.Errorf("%s: var %s: %w", origin, name, err)
+	}
+	return true, nil
+}
+
+func (p *Project) variable(name string) (node *yaml.Node, origin string) {
+	if node := p.overrides[name]; node != nil {
+		return node, "--vars"
+	}
+	global := fields(p.settings["vars"])
+	return cmp.Or(fields(global[p.Name])[name], global[name]), p.file()
 }
 
 // Path returns the absolute path of a file named relative to the project, with

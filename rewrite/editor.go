@@ -117,32 +117,36 @@ func comment(plan Plan) string {
 	if plan.Summary == "" {
 		return ""
 	}
-	lines := wrapWords(plan.Summary, "    ", "    ")
+	var lines strings.Builder
+	wrapWords(&lines, plan.Summary, "    ")
 	if len(plan.Assumptions) > 0 {
-		lines += "    Assumes that:\n"
+		wrapWords(&lines, "Assumes that:", "    ")
 	}
 	for _, assumption := range plan.Assumptions {
-		lines += wrapWords(assumption, "    - ", "      ")
+		wrapWords(&lines, assumption, "    - ")
 	}
 	if len(plan.Warnings) > 0 {
-		lines += wrapWords("VERIFY BEFORE MERGING: "+strings.Join(plan.Warnings, ", ")+".", "    ", "    ")
+		wrapWords(&lines, "VERIFY BEFORE MERGING: "+strings.Join(plan.Warnings, ", ")+".", "    ")
 	}
-	return "{#\n" + jinja.CommentSafe(lines) + "#}\n"
+	return "{#\n" + jinja.CommentSafe(lines.String()) + "#}\n"
 }
 
-func wrapWords(text, first, rest string) string {
-	var b strings.Builder
-	line := first
-	for i, word := range strings.Fields(text) {
+// wrapWords writes a paragraph whose later lines are indented as far as its prefix.
+func wrapWords(out *strings.Builder, text, prefix string) {
+	out.WriteString(prefix)
+	width := len(prefix)
+	for word := range strings.FieldsSeq(text) {
 		switch {
-		case i == 0:
-			line += word
-		case len(line)+1+len(word) > commentWidth:
-			b.WriteString(line + "\n")
-			line = rest + word
+		case width == len(prefix):
+		case width+1+len(word) > commentWidth:
+			out.WriteString("\n" + strings.Repeat(" ", len(prefix)))
+			width = len(prefix)
 		default:
-			line += " " + word
+			out.WriteByte(' ')
+			width++
 		}
+		out.WriteString(word)
+		width += len(word)
 	}
-	return b.String() + line + "\n"
+	out.WriteByte('\n')
 }

@@ -181,14 +181,15 @@ func (m generatedModel) entries() string {
 			`"quote": null, "config": {"meta": {}, "tags": []}, "tags": [], "granularity": null, "doc_blocks": []}`, i, strings.Repeat("What this column holds, and how it is computed. ", 5)))
 	}
 	id := "model.big." + m.name
-	text := common(id, "model", m.name) + fmt.Sprintf(`"original_file_path": "models/%s.sql", "relation_name": "analytics.marts.%[1]s", "config": {"materialized": %q, %s}, `+
+	var text strings.Builder
+	text.WriteString(common(id, "model", m.name) + fmt.Sprintf(`"original_file_path": "models/%s.sql", "relation_name": "analytics.marts.%[1]s", "config": {"materialized": %q, %s}, `+
 		`"columns": {%s}, "raw_code": %s, "compiled_code": %s, "depends_on": {"macros": [], "nodes": %s}}`,
-		m.name, m.materialized, config, strings.Join(columns, ", "), quote(m.raw), quote(m.compiled), quote(m.parents))
+		m.name, m.materialized, config, strings.Join(columns, ", "), quote(m.raw), quote(m.compiled), quote(m.parents)))
 	for _, test := range []string{"unique", "not_null"} {
 		name := test + "_" + m.name + "_id"
-		text += ", " + common("test.big."+name, "test", name) + fmt.Sprintf(`"column_name": "id", "attached_node": %q, "depends_on": {"macros": [], "nodes": [%[1]q]}, `+
+		text.WriteString(", " + common("test.big."+name, "test", name) + fmt.Sprintf(`"column_name": "id", "attached_node": %q, "depends_on": {"macros": [], "nodes": [%[1]q]}, `+
 			`"test_metadata": {"name": %q, "kwargs": {"column_name": "id"}, "namespace": null}, "config": {"materialized": "test", "severity": "ERROR", %s}, `+
-			`"raw_code": "{{ test_%[2]s(**_dbt_generic_test_kwargs) }}", "compiled_code": "select id, count(*) from analytics.marts.%[4]s group by id"}`, id, test, config, m.name)
+			`"raw_code": "{{ test_%[2]s(**_dbt_generic_test_kwargs) }}", "compiled_code": "select id, count(*) from analytics.marts.%[4]s group by id"}`, id, test, config, m.name))
 	}
-	return text
+	return text.String()
 }

@@ -29,7 +29,7 @@ func (e *environment) doctor(c *cli.Context) error {
 	}
 	checks := pipeline.Diagnose(c.Context, options)
 	e.endProgress()
-	if err := c.Context.Err(); err != nil {
+	if err := c.Err(); err != nil {
 		return err
 	}
 	var failure error

@@ -60,15 +60,16 @@ select * from {{ source('raw', 'orders') }}
 func newShop(t *testing.T) *projecttest.Project {
 	t.Helper()
 	project := projecttest.Write(t, smallShop)
-	history := "QUERY_ID,QUERY_TEXT,QUERY_TYPE,WAREHOUSE_SIZE,EXECUTION_STATUS,START_TIME,END_TIME,EXECUTION_TIME,ROWS_INSERTED\n"
+	var history strings.Builder
+	history.WriteString("QUERY_ID,QUERY_TEXT,QUERY_TYPE,WAREHOUSE_SIZE,EXECUTION_STATUS,START_TIME,END_TIME,EXECUTION_TIME,ROWS_INSERTED\n")
 	for day := range 20 {
 		for model, seconds := range map[string]int{"fct_orders": 400, "open_orders": 900, "dim_products": 500, "quick": 5} {
 			start := time.Date(2024, 2, 11+day, 5, 0, 0, 0, time.UTC)
-			history += fmt.Sprintf("%s-%d,create or replace table warehouse.main.%[1]s as select 1,CREATE_TABLE_AS_SELECT,Medium,SUCCESS,%[3]s,%s,%d,%d\n",
-				model, day, start.Format(time.RFC3339), start.Add(time.Duration(seconds)*time.Second).Format(time.RFC3339), seconds*1000, 1000+day)
+			history.WriteString(fmt.Sprintf("%s-%d,create or replace table warehouse.main.%[1]s as select 1,CREATE_TABLE_AS_SELECT,Medium,SUCCESS,%[3]s,%s,%d,%d\n",
+				model, day, start.Format(time.RFC3339), start.Add(time.Duration(seconds)*time.Second).Format(time.RFC3339), seconds*1000, 1000+day))
 		}
 	}
-	project.WriteFile("history.csv", history)
+	project.WriteFile("history.csv", history.String())
 	return project
 }
 

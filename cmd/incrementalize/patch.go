@@ -62,7 +62,7 @@ func (e *environment) patch(c *cli.Context) error {
 		return err
 	}
 	all := append(slices.Clip(files), patchdir.File{Path: summaryFile, Content: summary.String()})
-	if err := patchdir.Sync(dir, []string{".", investigateFolder}, all, func(string) bool { return true }); err != nil {
+	if err := patchdir.Sync(dir, []string{".", investigateFolder}, all, notAFix); err != nil {
 		return err
 	}
 	if c.String("format") == "json" {
@@ -71,6 +71,9 @@ func (e *environment) patch(c *cli.Context) error {
 	e.listPatches(dir, files)
 	return nil
 }
+
+// notAFix spares the patches that `audit` wrote to the same folder.
+func notAFix(name string) bool { return !strings.HasSuffix(name, fixSuffix) }
 
 // patchFile names a patch after its model's file. git ignores the line before the diff.
 func patchFile(node *manifest.Node, patch rewrite.Patch, label string) patchdir.File {

@@ -53,10 +53,9 @@ func (w *Workspace) Audit(ctx context.Context, files []string) (*Audit, error) {
 	}
 	nodes := slices.DeleteFunc(slices.Clone(w.Manifest.Nodes), func(node *manifest.Node) bool { return !audited(node) })
 	var results sync.Map
-	vars := w.projectVars()
 	w.Analyse(ctx, nodes, func(node *manifest.Node, model shape.Model, query *shape.Query) {
 		if audited(node) {
-			results.Store(node, audit.Run(w.auditModel(node, model, query, vars)))
+			results.Store(node, audit.Run(w.auditModel(node, model, query)))
 		}
 	})
 	if err := ctx.Err(); err != nil {
@@ -94,11 +93,11 @@ func (w *Workspace) addResult(out *Audit, node *manifest.Node, result audit.Resu
 	}
 }
 
-func (w *Workspace) auditModel(node *manifest.Node, model shape.Model, query *shape.Query, vars projectVars) *audit.Model {
+func (w *Workspace) auditModel(node *manifest.Node, model shape.Model, query *shape.Query) *audit.Model {
 	m := &audit.Model{
 		Node: node, Manifest: w.Manifest, Source: node.RawCode, Shape: model, Query: query,
 		Line: func(offset int) int { return w.line(node, offset) },
-		Var:  vars.lookup,
+		Var:  w.varExpression,
 	}
 	if file, err := w.ReadFile(node.Path); err == nil {
 		m.Source, m.OnDisk, m.Stale = file, true, node.RawCode != "" && !rewrite.Matches(file, node.RawCode)

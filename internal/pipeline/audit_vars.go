@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"maps"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -9,29 +8,10 @@ import (
 	"github.com/incrementalize/incrementalize/internal/jinja"
 )
 
-// projectVars holds the root project's dbt vars.
-type projectVars map[string]yaml.Node
-
-// projectVars lays --vars over those scoped to the project's name, and those over the global ones.
-func (w *Workspace) projectVars() projectVars {
-	var file struct{ Vars projectVars }
-	var scoped, given projectVars
-	// Both were read when the project was located. What is not a mapping sets no variable.
-	text, _ := w.ReadFile("dbt_project.yml")
-	_ = yaml.Unmarshal([]byte(text), &file)
-	if own, ok := file.Vars[w.Project.Name]; ok {
-		_ = own.Decode(&scoped)
-	}
-	_ = yaml.Unmarshal([]byte(w.Vars), &given)
-	vars := projectVars{}
-	for _, layer := range []projectVars{file.Vars, scoped, given} {
-		maps.Copy(vars, layer)
-	}
-	return vars
-}
-
-func (v projectVars) lookup(name string) (expression string, isSet bool) {
-	node, isSet := v[name]
+// varExpression spells one of the root project's dbt vars as Jinja.
+func (w *Workspace) varExpression(name string) (expression string, isSet bool) {
+	var node yaml.Node
+	isSet, _ = w.Project.Var(name, &node) // any value fits a node
 	return jinjaLiteral(&node), isSet
 }
 

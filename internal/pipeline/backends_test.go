@@ -27,11 +27,12 @@ func TestProbesRecordsAndPatchesRunOnEveryBackend(t *testing.T) {
 		t.Run(backend.Name, func(t *testing.T) {
 			t.Parallel()
 			session := backend.Open(t)
-			archive := "-- adapter --\n" + backend.Name + "\n-- sources --\norders: ?\n"
+			var archive strings.Builder
+			archive.WriteString("-- adapter --\n" + backend.Name + "\n-- sources --\norders: ?\n")
 			for name, sql := range backendModels {
-				archive += "-- models/" + name + ".sql --\n" + sql + "\n"
+				archive.WriteString("-- models/" + name + ".sql --\n" + sql + "\n")
 			}
-			project := projecttest.Write(t, archive)
+			project := projecttest.Write(t, archive.String())
 			// The session has one schema, for sources and models alike.
 			inSession := func(text string) string {
 				for _, name := range []string{"orders", "all_orders", "daily", "per_shopper"} {

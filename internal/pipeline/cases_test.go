@@ -96,22 +96,23 @@ func runCase(t *testing.T, path string) {
 }
 
 func verdict(r *pipeline.Recommendation) string {
-	text := fmt.Sprintf("%s: %s", r.Node.Name, r.Status)
+	var text strings.Builder
+	text.WriteString(fmt.Sprintf("%s: %s", r.Node.Name, r.Status))
 	if r.Status != scoring.DoNotRecommend {
-		text += fmt.Sprintf(", %s on %v by %v", r.Plan.Strategy, r.Match, r.Watermarks)
+		text.WriteString(fmt.Sprintf(", %s on %v by %v", r.Plan.Strategy, r.Match, r.Watermarks))
 	}
-	text += "\n"
+	text.WriteString("\n")
 	for _, reason := range r.Reasons {
-		text += "    " + string(reason.Code)
+		text.WriteString("    " + string(reason.Code))
 		if reason.Line > 0 {
-			text += fmt.Sprintf(" at %s:%d", reason.Model.Name, reason.Line)
+			text.WriteString(fmt.Sprintf(" at %s:%d", reason.Model.Name, reason.Line))
 		}
 		if reason.Detail != "" {
-			text += ": " + reason.Detail
+			text.WriteString(": " + reason.Detail)
 		}
-		text += "\n"
+		text.WriteString("\n")
 	}
-	return text
+	return text.String()
 }
 
 // checkBothBranches requires that a full refresh runs the original SQL, and that an incremental run is still SQL.

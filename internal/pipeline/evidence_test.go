@@ -54,18 +54,19 @@ type shop struct {
 func newShop(t *testing.T) *shop {
 	t.Helper()
 	s := &shop{t: t, models: maps.Clone(evidenceModels)}
-	archive := "-- profiles.yml --\nshop: {target: dev, outputs: {dev: {type: duckdb, path: warehouse.duckdb}}}\n-- sources --\n"
+	var archive strings.Builder
+	archive.WriteString("-- profiles.yml --\nshop: {target: dev, outputs: {dev: {type: duckdb, path: warehouse.duckdb}}}\n-- sources --\n")
 	for name := range evidenceSources {
-		archive += name + ": ?\n"
+		archive.WriteString(name + ": ?\n")
 		if !slices.Contains([]string{"events", "countries", "prices"}, name) {
 			s.models["all_"+name] = "select * from {{ source('raw', '" + name + "') }}"
 		}
 	}
-	archive += "-- models/stg_events.sql --\n{{ config(materialized='ephemeral') }} select event_id, event_time from {{ source('raw', 'events') }}\n"
+	archive.WriteString("-- models/stg_events.sql --\n{{ config(materialized='ephemeral') }} select event_id, event_time from {{ source('raw', 'events') }}\n")
 	for name, sql := range s.models {
-		archive += "-- models/" + name + ".sql --\n" + sql + "\n"
+		archive.WriteString("-- models/" + name + ".sql --\n" + sql + "\n")
 	}
-	s.Project = projecttest.Write(t, archive)
+	s.Project = projecttest.Write(t, archive.String())
 	return s
 }
 

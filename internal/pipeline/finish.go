@@ -1,13 +1,8 @@
 package pipeline
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"path/filepath"
-	"slices"
-	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan"
 	"github.com/incrementalize/incrementalize/internal/rules"
 	"github.com/incrementalize/incrementalize/rewrite"
@@ -100,60 +95,4 @@ func (w *Workspace) writePatch(c *candidate) {
 	}
 	patch.FolderName = filepath.Base(w.Project.Dir)
 	c.Patch = &patch
-}
-
-// PatchHash identifies what a patch does. It leaves out Jinja comments, whose figures change from day to day.
-func PatchHash(patch rewrite.Patch) string {
-	hash := sha256.New()
-	for _, file := range patch.Files {
-		if !strings.HasSuffix(file.Path, ".yml") && !strings.HasSuffix(file.Path, ".yaml") {
-			hash.Write([]byte(essence(file.After)))
-		}
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:16])
-}
-
-// minSaving is the share of the work that a verified run must stay under to count as a saving.
-const minSaving = 0.5
-
-// applyVerdict lets the latest verification of this very patch refute it, or close the risks that it exercised.
-func (w *Workspace) applyVerdict(c *candidate) {
-	if c.Patch == nil || len(c.verdicts) == 0 {
-		return
-	}
-	hash, definition := PatchHash(*c.Patch), w.Definition(c.Node)
-	latest := map[ledger.Mode]*ledger.Verdict{}
-	for i, v := range c.verdicts {
-		if v.PatchHash == hash && v.Definition == definition && (v.Outcome != ledger.Inconclusive || latest[v.Mode] == nil) {
-			latest[v.Mode] = &c.verdicts[i]
-		}
-	}
-	for _, mode := range []ledger.Mode{ledger.Replay, ledger.Shadow} {
-		v := latest[mode]
-		if v == nil || c.Verdict != nil && (c.Verdict.Outcome == ledger.Diverged || v.Outcome == ledger.Inconclusive) {
-			continue
-		}
-		if c.Verdict = v; v.Outcome == ledger.Diverged {
-			c.draft.Add(rules.Finding{Code: rules.VerifyDiverged, Detail: strings.TrimSuffix(v.Summary, ".")})
-		} else if v.Outcome == ledger.Verified {
-			c.facts.Cleared = append(c.facts.Cleared, cleared(v)...)
-		}
-	}
-	if c.Verdict != nil {
-		c.Decision = c.draft.Reconsider(c.Decision, c.facts)
-	}
-}
-
-// minShadowSteps is how many real builds a shadow must have survived for its updates to count.
-const minShadowSteps = 3
-
-func cleared(v *ledger.Verdict) []rules.Code {
-	codes := []rules.Code{rules.SQLNotUnderstood, rules.UserFunction, rules.WatermarkTypeUnknown}
-	if v.WorkShare != nil && *v.WorkShare <= minSaving {
-		codes = append(codes, rules.FilterNotAtScan, rules.MergeScansTarget)
-	}
-	if v.Mode == ledger.Shadow && v.Steps >= minShadowSteps && slices.Contains(v.Exercised, ledger.Updates) {
-		codes = append(codes, rules.MutableFilter, rules.KeyMayChange, rules.RowsMayChange)
-	}
-	return codes
 }

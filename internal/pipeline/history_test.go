@@ -47,11 +47,12 @@ func TestRedshiftStrategyMatrix(t *testing.T) {
 		{"key_only", timeless, 1000, "", "do_not_recommend  [missing_filter_column]"},
 		{"no_key_or_filter", neither, 1000, "", "do_not_recommend  [missing_filter_column]"},
 	}
-	archive := "-- adapter --\nredshift\n-- sources --\nkeyed: id bigint unique not_null, updated_at timestamp\nlog: note varchar, loaded_at timestamp\n"
+	var archive strings.Builder
+	archive.WriteString("-- adapter --\nredshift\n-- sources --\nkeyed: id bigint unique not_null, updated_at timestamp\nlog: note varchar, loaded_at timestamp\n")
 	history, want := newExport(), map[string]string{}
 	for _, row := range rows {
 		source := map[bool]string{true: "keyed", false: "log"}[strings.HasPrefix(row.columns, "id")]
-		archive += fmt.Sprintf("-- models/%s.sql --\nselect %s from {{ source('raw', '%s') }}\n", row.name, row.columns, source)
+		archive.WriteString(fmt.Sprintf("-- models/%s.sql --\nselect %s from {{ source('raw', '%s') }}\n", row.name, row.columns, source))
 		for day := 40; day <= 60; day++ {
 			history.add(day, 5, 400, row.rows, "create table main.%s__dbt_tmp as select 1", row.name)
 		}
@@ -60,7 +61,7 @@ func TestRedshiftStrategyMatrix(t *testing.T) {
 		}
 		want[row.name] = row.want
 	}
-	project := projecttest.Write(t, archive+"-- history.csv --\n"+history.String())
+	project := projecttest.Write(t, archive.String()+"-- history.csv --\n"+history.String())
 	got := map[string]string{}
 	for _, r := range scan(t, project, pipeline.Options{Offline: true, History: []string{"history.csv"}}).Recommendations {
 		got[r.Node.Name] = fmt.Sprintf("%s %s %v", r.Status, r.Plan.Strategy, r.Blocking)

@@ -132,11 +132,12 @@ func newWorld(t *testing.T) *world {
 		g.model()
 		w.views = append(w.views, g.views...)
 	}
-	archive := randomSources
+	var archive strings.Builder
+	archive.WriteString(randomSources)
 	for _, name := range slices.Sorted(maps.Keys(w.files)) {
-		archive += "-- models/" + name + ".sql --\n" + w.files[name]
+		archive.WriteString("-- models/" + name + ".sql --\n" + w.files[name])
 	}
-	w.project = projecttest.Write(t, archive)
+	w.project = projecttest.Write(t, archive.String())
 	w.scan = scan(t, w.project, pipeline.Options{Offline: true, IgnoreROI: true})
 
 	var err error
@@ -251,11 +252,11 @@ func (w *world) build(trial *trial, build int) {
 }
 
 func (w *world) parentsOf(model string) string {
-	var text string
+	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(w.files)) {
 		if strings.HasPrefix(name, model+"_") {
-			text += "-- " + name + "\n" + w.files[name]
+			text.WriteString("-- " + name + "\n" + w.files[name])
 		}
 	}
-	return text
+	return text.String()
 }

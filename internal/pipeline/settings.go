@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/incrementalize/incrementalize/internal/probe"
+	"github.com/incrementalize/incrementalize/internal/survivor"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/scoring"
 )
@@ -14,11 +15,15 @@ const DefaultHistoryDays = 60
 // settings are the thresholds that a project sets as dbt vars.
 type settings struct {
 	scoring.Thresholds
+	survivors                    survivor.Limits
 	historyDays, approxThreshold float64
 }
 
 func readSettings(project *manifest.Project) (settings, error) {
-	s := settings{Thresholds: scoring.DefaultThresholds(), historyDays: DefaultHistoryDays, approxThreshold: probe.DefaultApproxThreshold}
+	s := settings{
+		Thresholds: scoring.DefaultThresholds(), survivors: survivor.DefaultLimits(),
+		historyDays: DefaultHistoryDays, approxThreshold: probe.DefaultApproxThreshold,
+	}
 	for _, v := range []struct {
 		name  string
 		value *float64
@@ -33,6 +38,9 @@ func readSettings(project *manifest.Project) (settings, error) {
 		{"incremental_large_table_row_threshold", &s.LargeRows},
 		{"incremental_large_table_gb_threshold", &s.LargeGB},
 		{"incremental_unique_key_probe_threshold", &s.approxThreshold},
+		{"incremental_survivor_small_rows", &s.survivors.SmallRows},
+		{"incremental_survivor_split_seconds", &s.survivors.SplitSeconds},
+		{"incremental_survivor_split_rows", &s.survivors.SplitRows},
 		{"incremental_usd_per_credit", &s.Prices.Credit},
 		{"incremental_usd_per_tib", &s.Prices.TiB},
 		{"incremental_usd_per_slot_hour", &s.Prices.SlotHour},

@@ -6,7 +6,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -84,7 +83,7 @@ func (w *Workspace) finishSurvivors(c *candidate) {
 		}
 		return
 	}
-	facts := survivor.Facts{Facts: c.facts, Input: draft.input, Output: draft.output, Limits: w.survivorLimits()}
+	facts := survivor.Facts{Facts: c.facts, Input: draft.input, Output: draft.output, Limits: w.settings.survivors}
 	facts.InputRows, _ = w.size(draft.Probed())
 	facts.OutputRows, _ = w.size(c.Node.UniqueID)
 	if c.Survivor = draft.Plan(facts, design); design == "" {
@@ -119,48 +118,21 @@ func refuseSurvivors(c *candidate, finding rules.Finding) {
 
 // applySurvivorVerdict lets the latest verification of this very patch refute it, or settle what it measured.
 func (w *Workspace) applySurvivorVerdict(c *candidate) {
-	hash, definition := PatchHash(*c.Patch), w.Definition(c.Node)
-	latest := map[ledger.Mode]*ledger.Verdict{}
-	for i, v := range c.verdicts {
-		if v.PatchHash == hash && v.Definition == definition && (v.Outcome != ledger.Inconclusive || latest[v.Mode] == nil) {
-			latest[v.Mode] = &c.verdicts[i]
-		}
-	}
-	for _, outcome := range []ledger.Outcome{ledger.Inconclusive, ledger.Verified, ledger.Diverged} {
-		for _, mode := range []ledger.Mode{ledger.Replay, ledger.Shadow} {
-			if v := latest[mode]; v != nil && v.Outcome == outcome {
-				c.Verdict = v
-			}
-		}
-	}
+	var closed []rules.Code
+	c.Verdict, closed = w.verdictOn(c)
 	switch v := c.Verdict; {
 	case v == nil:
 	case v.Outcome == ledger.Diverged:
-		c.Findings = append(c.Findings, rules.Finding{Code: rules.VerifyDiverged, Detail: strings.TrimSuffix(v.Summary, ".")})
+		c.Findings = append(c.Findings, diverged(v))
 	case v.Outcome == ledger.Verified:
 		// SQL that was not analysed needs recorded builds too, and those do not replay survivors.
 		c.Findings = slices.DeleteFunc(c.Findings, func(f rules.Finding) bool {
-			return slices.Contains(cleared(v), f.Code) && f.Code != rules.SQLNotUnderstood && f.Code != rules.UserFunction
+			return slices.Contains(closed, f.Code) && f.Code != rules.SQLNotUnderstood && f.Code != rules.UserFunction
 		})
 		if v.WorkShare != nil {
 			c.Survivor.Steady = c.Survivor.Initial.Scaled(*v.WorkShare, true)
 		}
 	}
-}
-
-func (w *Workspace) survivorLimits() survivor.Limits {
-	limits := survivor.DefaultLimits()
-	read := func(name string, limit *float64) {
-		if value, err := w.Project.Number(name, *limit); err != nil {
-			w.warnf("going on with the default: %v", err)
-		} else {
-			*limit = value
-		}
-	}
-	read("incremental_survivor_small_rows", &limits.SmallRows)
-	read("incremental_survivor_split_seconds", &limits.SplitSeconds)
-	read("incremental_survivor_split_rows", &limits.SplitRows)
-	return limits
 }
 
 func (w *Workspace) survivorProject(node *manifest.Node, source string) survivor.Project {

@@ -184,10 +184,10 @@ func (j *judgement) widen(missed int64) bool {
 }
 
 func (j *judgement) unitNoun() string {
-	switch {
-	case j.mode == shape.Groups:
+	switch j.mode {
+	case shape.Groups:
 		return "group"
-	case j.mode == shape.Buckets:
+	case shape.Buckets:
 		return "bucket"
 	}
 	return "row"
@@ -197,7 +197,7 @@ func (j *judgement) replayed() fingerprint.Outcome {
 	series := j.facts.Series
 	filter := fingerprint.Filter{
 		Anchor: j.anchor.Name, Stamp: j.anchor.Name, Align: j.align.String(),
-		TakesNulls: j.evidence.Watermark.TakesNulls, Unit: j.option.unit(j.key.columns),
+		TakesNulls: j.evidence.Watermark.TakesNulls, Unit: j.unit(j.key.columns),
 	}
 	switch {
 	case j.mode == shape.Buckets || j.mode == shape.Groups:

@@ -65,9 +65,10 @@ func (d *Draft) Probes(target telemetry.Relation) (probe.Request, map[string]pro
 	}
 	for _, o := range d.viable() {
 		own.Times = appendNew(own.Times, o.anchor.Name)
-		if o.mode == shape.Buckets {
+		switch o.mode {
+		case shape.Buckets:
 			own.Times = appendNew(own.Times, o.columns[0].Name)
-		} else if o.mode == shape.Groups {
+		case shape.Groups:
 			own.NotNull = appendNew(own.NotNull, o.names()...)
 		}
 		for _, feed := range o.Feeds {

@@ -52,10 +52,10 @@ func Write(t testing.TB, archive string) *Project {
 	adapter, sources := "duckdb", ""
 	p.WriteFile("dbt_project.yml", "name: "+Name+"\nprofile: "+Name+"\n")
 	for _, file := range files {
-		switch text := string(file.Data); {
-		case file.Name == "adapter":
+		switch text := string(file.Data); file.Name {
+		case "adapter":
 			adapter = strings.TrimSpace(text)
-		case file.Name == "sources":
+		case "sources":
 			sources = text
 		default:
 			if p.WriteFile(file.Name, text); isModel(file.Name) {

@@ -68,11 +68,12 @@ func (p *passage) leads() []lead {
 		}
 	}
 	detail := " is computed in a way that does not keep its input's order"
-	if base.lineage.has(clockMark) {
+	switch {
+	case base.lineage.has(clockMark):
 		detail = " comes from the clock"
-	} else if len(base.lineage.Origins) == 0 {
+	case len(base.lineage.Origins) == 0:
 		detail = " is generated, not read from an input"
-	} else if base.kind == unknownExpr {
+	case base.kind == unknownExpr:
 		detail = " could come from more than one input"
 	}
 	p.flag(rules.UnusableWatermark, p.ax.at, p.name+detail)

@@ -36,9 +36,10 @@ func (q *Query) Findings() []rules.Finding {
 		}
 	}
 	for _, m := range q.live {
-		if m.kind == randomMark {
+		switch m.kind {
+		case randomMark:
 			add(rules.RandomValue, m, "the output depends on "+m.name)
-		} else if m.kind == functionMark {
+		case functionMark:
 			add(rules.UserFunction, m, m.name+" is defined outside the project's SQL")
 		}
 	}
@@ -138,10 +139,10 @@ func (t *Trace) judgeGate(g gate, replaces bool) {
 	switch {
 	case !t.feedsFrom(source) || source.Kind == Seed || isKey:
 	case naming.MarksDeletion(g.Column) && !recomputed:
-		t.add(rules.SoftDelete, g.at, "rows are filtered on "+g.Origin.String())
+		t.add(rules.SoftDelete, g.at, "rows are filtered on "+g.String())
 	case role == naming.CreationTime, t.followsFixed(g.Origin), g.floor && role <= naming.ArrivalTime:
 	default:
-		t.add(rules.MutableFilter, g.at, "rows are filtered on "+g.Origin.String())
+		t.add(rules.MutableFilter, g.at, "rows are filtered on "+g.String())
 	}
 }
 
@@ -151,7 +152,7 @@ func (q *Query) judgeSnapshots(t *Trace) {
 	}
 	for _, g := range t.gates {
 		if closes(g.Origin) {
-			t.add(rules.SnapshotValidity, g.at, "rows are filtered on "+g.Origin.String())
+			t.add(rules.SnapshotValidity, g.at, "rows are filtered on "+g.String())
 		}
 	}
 	for _, c := range q.root.columns {

@@ -120,10 +120,14 @@ func truncation(e *expr, constants []*expr) (timeStep, bool) {
 	if len(constants) == 0 {
 		return timeStep{unit: Day}, e.lineage.Class.IsTime()
 	}
-	if constants[0].text == "isoweek" {
+	part := constants[0]
+	if part.is("cast") {
+		part = part.args[0]
+	}
+	if part.text == "isoweek" {
 		return timeStep{shift: Week.Days() + 1}, true // a week that starts on another day than ours
 	}
-	unit, ok := ParseUnit(constants[0].text)
+	unit, ok := ParseUnit(part.text)
 	return timeStep{unit: unit, shift: len(constants) - 1}, ok
 }
 
