@@ -44,7 +44,7 @@ func (e *environment) getenv(name string) (value string, found bool) {
 }
 
 func (e *environment) styleOf(file *os.File) report.Style {
-	width, _, err := term.GetSize(int(file.Fd())) //nolint:gosec // a descriptor fits an int
+	width, _, err := term.GetSize(int(file.Fd()))
 	if err != nil {
 		return report.Style{}
 	}

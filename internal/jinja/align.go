@@ -35,7 +35,7 @@ func squeeze(text string, omit Span) squeezed {
 	kept, offsets := make([]byte, 0, len(text)), make([]int32, 0, len(text))
 	for i := range len(text) {
 		if !isBlank(text[i]) && (i < omit.Start || i >= omit.End) {
-			kept, offsets = append(kept, text[i]), append(offsets, int32(i)) //nolint:gosec // artifacts are far below 2 GiB
+			kept, offsets = append(kept, text[i]), append(offsets, int32(i))
 		}
 	}
 	return squeezed{string(kept), offsets}
@@ -53,7 +53,7 @@ func withoutSpace(text string) string {
 
 // index is the number of bytes that were kept before offset.
 func (s squeezed) index(offset int) int {
-	i, _ := slices.BinarySearch(s.offsets, int32(offset)) //nolint:gosec // as above
+	i, _ := slices.BinarySearch(s.offsets, int32(offset))
 	return i
 }
 

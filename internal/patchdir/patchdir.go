@@ -54,7 +54,7 @@ func Sync(dir string, subfolders []string, files []File, stale func(path string)
 }
 
 func stage(path, content string) (string, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil { //nolint:gosec // patches are for colleagues to read
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".incrementalize-*")
@@ -91,7 +91,7 @@ func isOurs(path string) bool {
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	file, err := os.Open(path) //nolint:gosec // the user chose the folder
+	file, err := os.Open(path)
 	if err != nil {
 		return false
 	}

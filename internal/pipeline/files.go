@@ -21,7 +21,7 @@ func (w *Workspace) ReadFile(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	content, err := os.ReadFile(absolute) //nolint:gosec // Path keeps it inside the project
+	content, err := os.ReadFile(absolute)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("%s no longer exists", path)
 	}
@@ -84,7 +84,7 @@ type lineFinder struct {
 // line returns the line of a model's file that explains an offset in its compiled SQL, or 0.
 func (w *Workspace) line(node *manifest.Node, offset int) int {
 	entry, _ := w.lines.LoadOrStore(node.UniqueID, &lineFinder{})
-	finder := entry.(*lineFinder) //nolint:forcetypeassert // nothing else is stored
+	finder := entry.(*lineFinder)
 	finder.Lock()
 	defer finder.Unlock()
 	if line, ok := finder.lines[offset]; ok {

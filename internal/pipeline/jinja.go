@@ -67,7 +67,7 @@ type macroInfo struct {
 
 func (w *Workspace) macro(id string, calling []string) macroInfo {
 	if known, ok := w.macros.Load(id); ok {
-		return known.(macroInfo) //nolint:forcetypeassert // nothing else is stored
+		return known.(macroInfo)
 	}
 	macro := w.Manifest.Macro(id)
 	if macro == nil || slices.Contains(calling, id) {

@@ -125,7 +125,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	random := rand.New(rand.NewPCG(*seed, 0)) //nolint:gosec // it must repeat
+	random := rand.New(rand.NewPCG(*seed, 0))
 	w := &world{t: t, files: map[string]string{}}
 	for i := range *queries {
 		g := &generator{Rand: random, name: fmt.Sprint("model_", i), files: w.files}

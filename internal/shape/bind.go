@@ -52,7 +52,7 @@ func (b *binder) bind(node *sqlparse.Expr) *expr {
 }
 
 func operatorName(node *sqlparse.Expr) string {
-	switch node.Kind { //nolint:exhaustive // the other kinds carry their own name
+	switch node.Kind { // the other kinds carry their own name
 	case sqlparse.Case:
 		return "case"
 	case sqlparse.Interval:

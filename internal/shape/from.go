@@ -231,7 +231,7 @@ func (b *binder) share(i int, name sqlparse.Ident) {
 	src.on = append(src.on, combine("=", src.node.Start, left, right))
 	src.hidden = append(src.hidden, stored)
 	shared := left
-	switch src.join { //nolint:exhaustive // every other join keeps its left side's value
+	switch src.join { // every other join keeps its left side's value
 	case sqlparse.JoinRight:
 		shared = right
 	case sqlparse.JoinFull:
