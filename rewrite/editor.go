@@ -45,9 +45,17 @@ func (e *Editor) aligned() *jinja.Alignment {
 	return e.alignment
 }
 
-// Line returns the line of the model's file that explains an offset in its compiled SQL.
-func (e *Editor) Line(offset int) int {
-	return 1 + strings.Count(e.model.Source[:e.aligned().Near(offset)], "\n")
+// Line is a line of a model's file, numbered from 1.
+type Line struct {
+	Number int
+	Text   string
+}
+
+// Line returns the line that explains an offset in the model's compiled SQL.
+func (e *Editor) Line(offset int) Line {
+	before := e.model.Source[:e.aligned().Near(offset)]
+	text, _, _ := strings.Cut(e.model.Source[strings.LastIndexByte(before, '\n')+1:], "\n")
+	return Line{Number: 1 + strings.Count(before, "\n"), Text: strings.TrimSpace(text)}
 }
 
 // CanPlace reports whether Convert can put a filter at the site.

@@ -11,11 +11,11 @@ import (
 // normalise rewrites a command line as dbt users type it into the form that the flag parser needs: scan is the default,
 // flags may follow a command's arguments, and --select and --exclude take several values.
 func normalise(app *cli.App, args []string) []string {
-	if len(args) == 0 || strings.HasPrefix(args[0], "-") && !slices.Contains([]string{"-h", "--help", "-v", "--version", "--generate-bash-completion"}, args[0]) {
+	if len(args) == 0 || strings.HasPrefix(args[0], "-") && !slices.Contains([]string{"-h", "--help", "-v", "--version"}, args[0]) {
 		args = append([]string{"scan"}, args...)
 	}
 	command := app.Command(args[0])
-	if command == nil || slices.Contains(args, "--generate-bash-completion") {
+	if command == nil {
 		return args
 	}
 	flags, positional := []string{args[0]}, []string{"--"}

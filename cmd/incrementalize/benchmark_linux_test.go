@@ -178,7 +178,7 @@ func (m generatedModel) entries() string {
 	var columns []string
 	for i := range attributes {
 		columns = append(columns, fmt.Sprintf(`"attribute_%d": {"name": "attribute_%[1]d", "description": %q, "meta": {}, "data_type": null, "constraints": [], `+
-			`"quote": null, "config": {"meta": {}, "tags": []}, "tags": [], "granularity": null, "doc_blocks": []}`, i, strings.Repeat("What this column holds, and how it is computed. ", 5)))
+			`"quote": null, "config": {"meta": {}, "tags": []}, "tags": [], "granularity": null, "doc_blocks": []}`, i, strings.Repeat("What this column holds, and how exactly it is worked out here. ", 5)[:297]))
 	}
 	id := "model.big." + m.name
 	var text strings.Builder

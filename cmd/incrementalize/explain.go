@@ -54,7 +54,6 @@ func (e *environment) explain(c *cli.Context) error {
 	if err != nil || c.Bool("dry-run") {
 		return err
 	}
-	restoreSources(workspace, scan)
 	return e.explainModels(scan, c.String("format"))
 }
 
@@ -91,22 +90,6 @@ func (e *environment) explainModels(scan *pipeline.Scan, format string) error {
 		}
 	}
 	return nil
-}
-
-// restoreSources gives each cited model the text of its file. Lines are counted there, and dbt trims its own copy.
-func restoreSources(workspace *pipeline.Workspace, scan *pipeline.Scan) {
-	restored := map[*manifest.Node]bool{}
-	for _, r := range scan.Recommendations {
-		for _, f := range r.Reasons {
-			if f.Line == 0 || restored[f.Model] || f.Model.Package != scan.Project {
-				continue
-			}
-			restored[f.Model] = true
-			if source, err := workspace.Source(f.Model); err == nil {
-				f.Model.RawCode = source
-			}
-		}
-	}
 }
 
 func notATable(workspace *pipeline.Workspace, name string) error {

@@ -27,7 +27,14 @@ var errFound = errors.New("a check found something")
 // version is set by the release build.
 var version string
 
+// gcPercent is below Go's default because most of the heap is one large manifest, which is never garbage and costs
+// nothing to mark. Letting the heap grow to twice that would only waste memory.
+const gcPercent = 30
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first interrupt asks for a clean stop. A second one ends the process as usual.
 	context.AfterFunc(ctx, stop)
@@ -77,8 +84,8 @@ func newApp(env *environment) *cli.App {
 		Version: currentVersion(),
 		Description: "Run it in a dbt project after `dbt build`. With no command it scans.\n\n" +
 			"Exit codes: 0 done, 1 a check found something, 2 could not run.",
-		Commands: commands, EnableBashCompletion: true,
-		Writer: env.stdout, ErrWriter: env.stderr,
+		Commands: commands,
+		Writer:   env.stdout, ErrWriter: env.stderr,
 		// A comma in --select means intersection, and one in --history may be part of a path.
 		DisableSliceFlagSeparator: true,
 		OnUsageError:              usageError,

@@ -23,7 +23,7 @@ func scanCommand(env *environment) *cli.Command {
 }
 
 func (e *environment) rank(c *cli.Context) error {
-	workspace, scan, err := e.scan(c)
+	_, scan, err := e.scan(c)
 	if err != nil || c.Bool("dry-run") {
 		return err
 	}
@@ -33,7 +33,6 @@ func (e *environment) rank(c *cli.Context) error {
 	case "markdown":
 		return report.PullRequest(e.stdout, scan)
 	case "html":
-		restoreSources(workspace, scan)
 		return report.HTML(e.stdout, scan)
 	case "csv":
 		return report.CSV(e.stdout, scan)

@@ -36,8 +36,12 @@ func (w *Workspace) Upstream(nodes []*manifest.Node) []*manifest.Node {
 	for _, node := range nodes {
 		visit(node)
 	}
-	// Neighbours in this order rarely depend on each other, so workers rarely wait.
-	slices.SortStableFunc(ordered, func(a, b *manifest.Node) int { return cmp.Compare(depths[a], depths[b]) })
+	// Sorted by depth, neighbours rarely depend on each other, so workers rarely wait. Sorted only in batches, children
+	// stay near their parents, whose summaries can then be let go.
+	const batchSize = 256
+	for batch := range slices.Chunk(ordered, batchSize) {
+		slices.SortStableFunc(batch, func(a, b *manifest.Node) int { return cmp.Compare(depths[a], depths[b]) })
+	}
 	return ordered
 }
 
@@ -152,6 +156,8 @@ type Finding struct {
 	// Model is where it was found, which may be upstream. Line is 0 when it concerns the model as a whole.
 	Model *manifest.Node
 	Line  int
+	// Source is the text of that line.
+	Source string
 }
 
 // Locate gives a finding its file and line. One that has no place belongs to the given model.
@@ -159,7 +165,8 @@ func (w *Workspace) Locate(finding rules.Finding, model *manifest.Node) Finding 
 	located := Finding{Code: finding.Code, Detail: finding.Detail, Model: model}
 	if node := w.Manifest.Node(finding.At.Node); node != nil {
 		if located.Model = node; node.CompiledCode != "" && node.Language != "python" && finding.At.Offset >= 0 {
-			located.Line = w.line(node, finding.At.Offset)
+			line := w.line(node, finding.At.Offset)
+			located.Line, located.Source = line.Number, line.Text
 		}
 	}
 	return located

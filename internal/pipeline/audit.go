@@ -96,7 +96,7 @@ func (w *Workspace) addResult(out *Audit, node *manifest.Node, result audit.Resu
 func (w *Workspace) auditModel(node *manifest.Node, model shape.Model, query *shape.Query) *audit.Model {
 	m := &audit.Model{
 		Node: node, Manifest: w.Manifest, Source: node.RawCode, Shape: model, Query: query,
-		Line: func(offset int) int { return w.line(node, offset) },
+		Line: func(offset int) int { return w.line(node, offset).Number },
 		Var:  w.varExpression,
 	}
 	if file, err := w.ReadFile(node.Path); err == nil {

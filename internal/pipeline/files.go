@@ -78,11 +78,11 @@ func (w *Workspace) unitTests(node *manifest.Node) ([]rewrite.UnitTests, error) 
 // lineFinder remembers the lines found in one model, since all its descendants inherit the same findings.
 type lineFinder struct {
 	sync.Mutex
-	lines map[int]int
+	lines map[int]rewrite.Line
 }
 
-// line returns the line of a model's file that explains an offset in its compiled SQL, or 0.
-func (w *Workspace) line(node *manifest.Node, offset int) int {
+// line returns the line of a model's file that explains an offset in its compiled SQL, if any does.
+func (w *Workspace) line(node *manifest.Node, offset int) rewrite.Line {
 	entry, _ := w.lines.LoadOrStore(node.UniqueID, &lineFinder{})
 	finder := entry.(*lineFinder)
 	finder.Lock()
@@ -99,7 +99,7 @@ func (w *Workspace) line(node *manifest.Node, offset int) int {
 	}
 	model := rewrite.Model{Source: source, Compiled: node.CompiledCode, Inlined: rewrite.Span(shape.Inlined(node.CompiledCode, w.Dialect))}
 	if finder.lines == nil {
-		finder.lines = map[int]int{}
+		finder.lines = map[int]rewrite.Line{}
 	}
 	if editor, err := rewrite.NewEditor(model); err == nil {
 		finder.lines[offset] = editor.Line(offset)

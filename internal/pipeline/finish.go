@@ -72,7 +72,8 @@ func (w *Workspace) reasons(c *candidate) []Finding {
 // locateFor is Locate, but spares reading the candidate's own file again.
 func (w *Workspace) locateFor(c *candidate, finding rules.Finding) Finding {
 	if at := finding.At; at.Node == c.Node.UniqueID && at.Offset >= 0 && c.editor != nil {
-		return Finding{Code: finding.Code, Detail: finding.Detail, Model: c.Node, Line: c.editor.Line(at.Offset)}
+		line := c.editor.Line(at.Offset)
+		return Finding{Code: finding.Code, Detail: finding.Detail, Model: c.Node, Line: line.Number, Source: line.Text}
 	}
 	return w.Locate(finding, c.Node)
 }

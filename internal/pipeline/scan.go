@@ -36,6 +36,8 @@ type Recommendation struct {
 	History telemetry.History
 	ROI     scoring.ROI
 	DML     scoring.DML
+	// TierIgnored is true when the tier is high only because of --ignore-roi.
+	TierIgnored bool
 	// Understood is false when some of the model's own SQL was not analysed.
 	Understood bool
 
@@ -154,7 +156,7 @@ func (w *Workspace) candidate(node *manifest.Node, past *past) *candidate {
 		history.Rows = history.Builds[last].Rows
 	}
 	c.ROI = scoring.Gate(history, w.settings.Thresholds)
-	if w.IgnoreROI {
+	if c.TierIgnored = w.IgnoreROI && c.ROI.Tier != scoring.High; c.TierIgnored {
 		c.ROI.Tier, c.ROI.InsufficientHistory = scoring.High, false
 	}
 	c.Neighbours = scoring.Neighbours(history, c.ROI)

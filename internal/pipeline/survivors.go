@@ -127,7 +127,7 @@ func (w *Workspace) applySurvivorVerdict(c *candidate) {
 	case v.Outcome == ledger.Verified:
 		// SQL that was not analysed needs recorded builds too, and those do not replay survivors.
 		c.Findings = slices.DeleteFunc(c.Findings, func(f rules.Finding) bool {
-			return slices.Contains(closed, f.Code) && f.Code != rules.SQLNotUnderstood && f.Code != rules.UserFunction
+			return slices.Contains(closed, f.Code) && !slices.Contains(rules.Unanalysed, f.Code)
 		})
 		if v.WorkShare != nil {
 			c.Survivor.Steady = c.Survivor.Initial.Scaled(*v.WorkShare, true)

@@ -43,7 +43,7 @@ func cleared(v *ledger.Verdict) []rules.Code {
 	if v.Outcome != ledger.Verified {
 		return nil
 	}
-	codes := []rules.Code{rules.SQLNotUnderstood, rules.UserFunction, rules.WatermarkTypeUnknown}
+	codes := append([]rules.Code{rules.WatermarkTypeUnknown}, rules.Unanalysed...)
 	if v.WorkShare != nil && *v.WorkShare <= minSaving {
 		codes = append(codes, rules.FilterNotAtScan, rules.MergeScansTarget)
 	}

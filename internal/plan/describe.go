@@ -159,6 +159,9 @@ func (j *judgement) measurements() []string {
 	note := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	target := j.facts.Target
 	for _, key := range j.keys {
+		if sameNames(key.columns, j.key.columns) && j.key.proof != scoring.KeyFailed {
+			break // the candidates after the chosen one were never in the running
+		}
 		if result := target.Key(key.columns); result != nil && !result.Exact && result.Duplicates+result.Nulls > 0 {
 			note("%s is not a key: at least %s and %s.", j.spell(key.columns), count(result.Duplicates, "duplicate"), count(result.Nulls, "NULL"))
 		}
@@ -170,7 +173,7 @@ func (j *judgement) measurements() []string {
 		note("%s is a key, by %s.", j.spell(j.key.columns), j.key.grain.Proof)
 	}
 	if p := target.Time(j.anchor.Name); p != nil && !p.Max.IsZero() {
-		note("%s runs from %s to %s: %s NULL, %s in the last 30 days, %s within an hour of the newest, which %s share.",
+		note("%s runs from %s to %s: %s NULL, %s in the last 30 days, %s within an hour of the newest, and %s exactly at it.",
 			j.name(j.anchor.Name), p.Min.Format(time.DateOnly), p.Max.Format(time.DateOnly),
 			percent(p.NullRate()), percent(p.RecentShare()), percent(p.Concentration()), count(p.TiesAtMax, "row"))
 	}
@@ -183,8 +186,8 @@ func (j *judgement) measurements() []string {
 	series, o := j.facts.Series, j.replay
 	switch {
 	case o.Known && o.Builds > 0:
-		note("The ledger holds %s with changes, compared on up to %s each: %s, the furthest %s before the newest stored time.",
-			count(int64(o.Builds), "build"), count(o.Rows, j.unitNoun()), count(o.Changes, "change"), span(o.Reach))
+		note("The ledger holds %s with changes, compared on up to %s each: %s, %s the newest stored time.",
+			count(int64(o.Builds), "build"), count(o.Rows, j.unitNoun()), count(o.Changes, "change"), furthest(o.Reach))
 		if o.Builds < minBuilds {
 			note("It takes %d such builds to close a risk.", minBuilds)
 		}
@@ -221,6 +224,13 @@ func (j *judgement) rollout() []string {
 	return append(steps,
 		"Run --full-refresh after any change to the logic of this model or its parents, since stored rows keep the old logic.",
 		"Watch for drift with `incrementalize verify --shadow --select "+name+"`, or a periodic --full-refresh.")
+}
+
+func furthest(reach time.Duration) string {
+	if reach < time.Minute {
+		return "none before"
+	}
+	return "the furthest " + span(reach) + " before"
 }
 
 func count(n int64, noun string) string {

@@ -77,10 +77,10 @@ func (j *judgement) close() {
 		closed = append(closed, rules.MutableFilter, rules.KeyMayChange, rules.RowsMayLeave, rules.IncrementalParent)
 	} else {
 		// SQL that was not analysed needs both.
-		closed = slices.DeleteFunc(closed, func(c rules.Code) bool { return c == rules.SQLNotUnderstood || c == rules.UserFunction })
+		closed = slices.DeleteFunc(closed, func(c rules.Code) bool { return slices.Contains(rules.Unanalysed, c) })
 	}
 	j.held = slices.DeleteFunc(j.held, func(f rules.Finding) bool { return slices.Contains(closed, f.Code) })
-	j.evidence.TimeLocal = !j.holds(rules.SQLNotUnderstood, rules.NotCompiled, rules.UserFunction, rules.JoinedInput)
+	j.evidence.TimeLocal = !j.holds(rules.Unanalysed...) && !j.holds(rules.NotCompiled, rules.JoinedInput)
 	j.evidence.SourcesInsertOnly = slices.Contains(closed, rules.RowsMayChange) ||
 		len(j.Feeds) > 0 && every(j.Feeds, func(f shape.Feed) bool { return j.facts.source(f.Source).DML.InsertsOnly() })
 }

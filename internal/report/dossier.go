@@ -134,16 +134,9 @@ func (d dossier) reasons() section {
 	return s
 }
 
-// sourceLine quotes the line of a finding from the model's RawCode.
 func sourceLine(f pipeline.Finding) string {
 	const longest = 200
-	n := 0
-	for line := range strings.Lines(f.Model.RawCode) {
-		if n++; n == f.Line {
-			return cells.Truncate(inert(strings.TrimSpace(line)), longest, "…")
-		}
-	}
-	return ""
+	return cells.Truncate(inert(f.Source), longest, "…")
 }
 
 func (d dossier) assumptions() section {

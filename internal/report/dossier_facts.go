@@ -58,7 +58,7 @@ func (d dossier) tier() string {
 	switch {
 	case d.ROI.InsufficientHistory:
 		text += ", until there are more builds to compare"
-	case d.ROI.Tier == scoring.High && d.ROI.Redundancy == nil: // which no history can earn
+	case d.TierIgnored:
 		text += ", as `--ignore-roi` asks"
 	}
 	var triggers []string

@@ -58,7 +58,7 @@ func sampleModel(name string, seconds float64) *pipeline.Recommendation {
 
 func heldBack(r *pipeline.Recommendation, status scoring.Status, code rules.Code, detail string) *pipeline.Recommendation {
 	r.Status, r.Blocking = status, []scoring.Signal{scoring.Signal(code)}
-	r.Reasons = []pipeline.Finding{{Code: code, Detail: detail, Model: r.Node, Line: 2}}
+	r.Reasons = []pipeline.Finding{{Code: code, Detail: detail, Model: r.Node, Line: 2, Source: strings.TrimSpace(strings.Split(r.Node.RawCode+"\n", "\n")[1])}}
 	if status == scoring.DoNotRecommend {
 		r.Steps = append(r.Steps, scoring.Step{Reason: "Refuted: " + string(code), Points: -r.Score})
 		r.Score, r.Savings, r.WorkShare, r.Optimization = 0, nil, nil, scoring.Clustering
@@ -102,7 +102,7 @@ const awkward = "=1+1;@team <img src=x onerror=alert(1)></script> [a](http://exa
 func awkwardScan() *pipeline.Scan {
 	scan := sampleScan()
 	r := heldBack(sampleModel(awkward, 500), scoring.Investigate, rules.JoinedInput, awkward)
-	r.Node.RawCode = "select\n" + awkward
+	r.Reasons[0].Source = awkward
 	r.Match, r.Key, r.Watermarks = []string{awkward}, []string{awkward}, []string{awkward}
 	r.Summary, r.Assumptions, r.Measurements, r.Rollout = awkward, []string{"- " + awkward}, []string{awkward + "`"}, []string{"1. " + awkward}
 	r.Patch.Files[0].Before, r.Patch.Files[0].After = "```\n", "```\n````\n"+awkward+"\n"

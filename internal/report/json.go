@@ -2,7 +2,10 @@
 package report
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
 	"strings"
@@ -157,10 +160,7 @@ func JSON(w io.Writer, scan *pipeline.Scan) error {
 	d, _ := dialect.For(scan.Adapter)
 	out := scanJSON{
 		SchemaVersion: schemaVersion, Project: scan.Project, Adapter: scan.Adapter, Warnings: orEmpty(scan.Warnings),
-		Recommendations: make([]recommendationJSON, len(scan.Recommendations)), Skipped: []skippedJSON{}, Converted: []conversionJSON{},
-	}
-	for i, r := range scan.Recommendations {
-		out.Recommendations[i] = recommendationOf(r, d)
+		Recommendations: []recommendationJSON{}, Skipped: []skippedJSON{}, Converted: []conversionJSON{},
 	}
 	for _, node := range scan.Skipped {
 		out.Skipped = append(out.Skipped, skippedJSON{node.Name, node.UniqueID, node.Package, "It belongs to an installed package, whose files are not the project's to patch."})
@@ -173,15 +173,40 @@ func JSON(w io.Writer, scan *pipeline.Scan) error {
 			Savings: rounded(c.Savings, 2), PredictedSavings: rounded(c.PredictedSavings, 2),
 		})
 	}
-	return Encode(w, out)
+	// The recommendations are written one at a time, since those of a large project run to tens of megabytes.
+	var frame bytes.Buffer
+	if err := Encode(&frame, out); err != nil {
+		return err
+	}
+	const opening = "\n  \"recommendations\": ["
+	head, tail, _ := bytes.Cut(frame.Bytes(), []byte(opening))
+	buffered := bufio.NewWriterSize(w, 1<<16)
+	fmt.Fprint(buffered, string(head), opening)
+	var entry bytes.Buffer
+	encoder := newEncoder(&entry, "    ")
+	for i, r := range scan.Recommendations {
+		entry.Reset()
+		if err := encoder.Encode(recommendationOf(r, d)); err != nil {
+			return err
+		}
+		ending := ","
+		if i == len(scan.Recommendations)-1 {
+			ending = "\n  "
+		}
+		fmt.Fprintf(buffered, "\n    %s%s", bytes.TrimSpace(entry.Bytes()), ending)
+	}
+	fmt.Fprint(buffered, string(tail))
+	return buffered.Flush()
 }
 
 // Encode writes one indented JSON document.
-func Encode[T any](w io.Writer, document T) error {
+func Encode[T any](w io.Writer, document T) error { return newEncoder(w, "").Encode(document) }
+
+func newEncoder(w io.Writer, prefix string) *json.Encoder {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(document)
+	encoder.SetIndent(prefix, "  ")
+	return encoder
 }
 
 func recommendationOf(r *pipeline.Recommendation, d *dialect.Dialect) recommendationJSON {

@@ -16,6 +16,10 @@ var (
 		"The SQL is generated from a query's result or for another target, so later builds may run other SQL than was analysed.",
 		"Read the Jinja, or scan the artifacts of a production build; then pass --accept sql_varies.",
 		"the generated SQL stays the same from build to build")
+	TooManyInputs = risk("too_many_inputs",
+		"A model upstream rests on over 100 sources, joins or filters, and not all of them were followed.",
+		recordBuilds+", then `incrementalize verify --select {model}`.",
+		"the inputs that were not followed never change old rows")
 	IncrementalParent = risk("incremental_parent",
 		"An incremental model upstream loads rows by the clock, so they may reach this model later than their watermark says.",
 		recordBuilds+" to see how far back changes land.",
@@ -125,6 +129,9 @@ var (
 		"Pass --history with 14 days of builds, keep running `incrementalize record`, or pass --ignore-roi.",
 		"the saving is worth having")
 )
+
+// Unanalysed lists the risks of SQL that was not followed. It takes both recorded builds and a verification to close one.
+var Unanalysed = []Code{SQLNotUnderstood, UserFunction, TooManyInputs}
 
 // Signals.
 var (

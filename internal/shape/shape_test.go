@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/rules"
 )
 
 // What a shape leads to is tested from whole projects, in testdata/cases.
@@ -104,6 +105,18 @@ func TestRepeatedCTEsDoNotExplode(t *testing.T) {
 	}
 	if trace := analyse(sql.String() + " select * from c60").Follow(Request{Columns: []string{"updated_at"}}); len(trace.Feeds) != 1 || trace.Reaches {
 		t.Errorf("got %+v", trace)
+	}
+}
+
+func TestASummaryThatIsTooLargeSaysSo(t *testing.T) {
+	branches := make([]string, maxInherited+1)
+	for i := range branches {
+		branches[i] = fmt.Sprintf("select id, updated_at from tenant_%d", i)
+	}
+	wide := analyse(strings.Join(branches, " union all "))
+	child := Analyze(Model{SQL: "select * from m", Dialect: dialect.DuckDB, Inputs: []*Input{{Table: wide.Table, CTE: "m"}}})
+	if findings := child.Findings(); len(wide.Findings()) != 0 || len(findings) != 1 || findings[0].Code != rules.TooManyInputs {
+		t.Errorf("the model has %v, and its child %v", wide.Findings(), findings)
 	}
 }
 

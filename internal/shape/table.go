@@ -167,6 +167,7 @@ func summarise(q *Query, m Model) *Table {
 			t.traces[c.key] = q.trace(Request{Columns: []string{c.Name}})
 		}
 	}
+	t.bound()
 	t.retrace = func(column string) *Trace { return build(&m).trace(Request{Columns: []string{column}}) }
 	return t
 }
