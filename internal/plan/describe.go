@@ -145,6 +145,9 @@ func (j *judgement) assumeOfInputs(assume func(format string, args ...any)) {
 	if len(joined) > 0 {
 		assume("what a row takes from %s does not change once the row is built", list(joined, "and"))
 	}
+	for _, origin := range j.Required {
+		assume("%s is never set back to NULL", origin)
+	}
 	if len(seeds) > 0 {
 		assume("a change to the seed %s is followed by a --full-refresh", list(seeds, "or"))
 	}

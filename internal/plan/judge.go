@@ -215,7 +215,7 @@ func (j *judgement) judgeKey() {
 				}
 			}
 		}
-	} else if usesKey && j.key.problem == "" && (len(j.key.columns) > 1 || j.key.grain != nil && j.key.grain.Proof < shape.ByTest) {
+	} else if usesKey && j.key.problem == "" && !j.isSourceID(j.key.candidateKey) {
 		for _, name := range j.key.columns {
 			identity = append(identity, j.column(name))
 		}

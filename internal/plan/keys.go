@@ -172,9 +172,15 @@ func (d *Draft) declares(key candidateKey) bool {
 	return true
 }
 
-// fixed reports whether a column can be trusted to keep its value when its row is updated.
+// isSourceID reports whether the key is one column, taken as it is from a source in which it identifies the row.
+func (d *Draft) isSourceID(key candidateKey) bool {
+	return len(key.columns) == 1 && d.column(key.columns[0]).Copied && (key.grain == nil || key.grain.Proof >= shape.ByTest)
+}
+
+// fixed reports whether a column can be trusted to keep its value when its row is updated. A surrogate key
+// is only as fixed as what it is made from.
 func fixed(c shape.Column) bool {
-	return isID(c) || every(c.Origins, func(o shape.Origin) bool {
+	return isID(c) && c.Copied || every(c.Origins, func(o shape.Origin) bool {
 		_, id := naming.KeyRank(o.Column)
 		keyed := slices.ContainsFunc(o.Source.Keys, func(k shape.Key) bool { return hasName(k.Columns, o.Column) })
 		return id || keyed || o.Source.Role(o.Column) == naming.CreationTime

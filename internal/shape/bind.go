@@ -44,8 +44,14 @@ func (b *binder) bind(node *sqlparse.Expr) *expr {
 	}
 	outer := b.parameters
 	b.parameters = append(slices.Clip(outer), node.Path...)
-	e := combine(operatorName(node), node.Start, b.bindAll(node.Args)...)
+	args := b.bindAll(node.Args)
 	b.parameters = outer
+	if slices.ContainsFunc(args, func(arg *expr) bool { return arg.kind != literalExpr && isTime(arg.lineage.Class, arg.name) }) {
+		for _, arg := range args {
+			b.noteClockWord(arg)
+		}
+	}
+	e := combine(operatorName(node), node.Start, args...)
 	e.text = strings.ToLower(node.Text)
 	e.lineage.Class = resultClass(e)
 	return e
@@ -88,13 +94,21 @@ func (b *binder) addMark(e *expr, kind markKind, name string) *mark {
 }
 
 func (b *binder) cast(node *sqlparse.Expr) *expr {
-	e := combine("cast", node.Start, b.bind(node.Args[0]))
-	e.text = node.Text
-	e.lineage.Class, e.lineage.NotNull = b.dialect.Classify(node.Text), e.args[0].lineage.NotNull
-	if arg := e.args[0]; arg.kind == literalExpr && e.lineage.Class.IsTime() && clockWords[strings.ToLower(arg.text)] {
-		b.addMark(e, clockMark, "'"+arg.text+"'")
+	arg, class := b.bind(node.Args[0]), b.dialect.Classify(node.Text)
+	if class.IsTime() {
+		b.noteClockWord(arg)
 	}
+	e := combine("cast", node.Start, arg)
+	e.text = node.Text
+	e.lineage.Class, e.lineage.NotNull = class, arg.lineage.NotNull
 	return e
+}
+
+// noteClockWord marks a literal such as 'yesterday', which reads the clock wherever a time is expected.
+func (b *binder) noteClockWord(e *expr) {
+	if e.kind == literalExpr && clockWords[strings.ToLower(e.text)] {
+		b.addMark(e, clockMark, "'"+e.text+"'")
+	}
 }
 
 func (b *binder) call(node *sqlparse.Expr) *expr {
@@ -106,7 +120,14 @@ func (b *binder) call(node *sqlparse.Expr) *expr {
 			args[i] = b.bind(arg)
 		}
 	}
-	e := combine(node.Op, node.Start, args...)
+	op := node.Op
+	if op == "extract" && len(args) == 2 && strings.EqualFold(args[0].text, "date") {
+		op, args = "date", args[1:]
+	}
+	if (dateResults[op] || timestampResults[op]) && len(args) == 1 {
+		b.noteClockWord(args[0])
+	}
+	e := combine(op, node.Start, args...)
 	e.lineage.Class, e.lineage.NotNull = resultClass(e), neverNull(e)
 	if b.dialect.StrictTimeTypes && zonedOnBigQuery[e.op] {
 		e.lineage.Class = dialect.ZonedTimestamp
@@ -144,6 +165,7 @@ func (b *binder) aggregateCall(e *expr, node *sqlparse.Expr) {
 		return // it ranges over one row's own array, or over constants
 	}
 	e.lineage.Revised, e.lineage.grows = true, e.op == "count" || e.op == "max"
+	e.lineage.fills = skipsNulls[e.op]
 	m := b.addMark(e, aggregateMark, e.op+"()")
 	if b.block.node.GroupBy == nil {
 		m.kind = totalMark
@@ -164,6 +186,11 @@ func (b *binder) windowCall(e *expr, over *sqlparse.Window) {
 	}
 	e.lineage.Revised = len(b.block.sources()) > 0
 	e.lineage.ranks, e.lineage.grows = rankFunctions[e.op], e.op == "count" && len(w.order) == 0
+	if neighbour := (e.op == "lag" || e.op == "lead") && len(e.args) > 0; neighbour {
+		e.lineage.fills = e.args[0].lineage.NotNull || e.args[0].among(w.keys())
+	} else {
+		e.lineage.fills = skipsNulls[e.op] && over.Frame == nil
+	}
 	w.mark = b.addMark(e, windowMark, e.op+"()")
 	b.block.windows = append(b.block.windows, w)
 }
@@ -252,7 +279,8 @@ func (b *binder) condition(node *sqlparse.Expr) *expr {
 	if high, low, ok := e.bound(); ok && high.lineage.StampsBuild() && !low.lineage.has(clockMark) {
 		e.lineage = &Lineage{}
 		e.lineage.absorb(low.lineage)
-		b.addMark(e, ceilingMark, high.lineage.marks[0].name).origins = low.lineage.Origins
+		m := b.addMark(e, ceilingMark, high.lineage.marks[0].name)
+		m.origins, m.limit = low.lineage.Origins, high
 	}
 	return e
 }

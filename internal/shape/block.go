@@ -2,7 +2,6 @@ package shape
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/rules"
@@ -30,6 +29,8 @@ type block struct {
 	winners *window
 
 	subqueries []*subquery
+	// readInside are the origins of the block's columns that its subqueries and lateral joins refer to.
+	readInside []Origin
 }
 
 func (blk *block) at(offset int) rules.Place { return rules.Place{Node: blk.owner, Offset: offset} }
@@ -60,6 +61,7 @@ func (b *builder) block(node *sqlparse.Select, order []sqlparse.OrderItem, s *sc
 	rel := &relation{op: blk, facts: facts{columns: bn.selectList(items)}}
 	rel.excluded = blk.excludedFrom(rel)
 	bn.bindGroups(rel.columns)
+	bn.inferAggregates(rel.columns)
 
 	b.noteMatched(blk)
 	blk.findWinners()
@@ -149,6 +151,7 @@ func (b *binder) expandStar(columns []Column, star *sqlparse.Star) []Column {
 			// The fields of a struct.
 			return blk.addWildcard(columns, &expr{kind: unknownExpr, lineage: combine("field", star.Start, b.column(star.Qualifier)).lineage})
 		}
+		blk.from[only].namedInFull = blk.from[only].namedInFull || len(star.Qualifier) > 1
 	}
 	for i, src := range blk.from {
 		if qualified && i != only || src.join == sqlparse.JoinSemi || src.join == sqlparse.JoinAnti {
@@ -218,59 +221,12 @@ func namedIn(names []sqlparse.Ident, name string) bool {
 	return slices.ContainsFunc(names, func(n sqlparse.Ident) bool { return strings.EqualFold(n.Name, name) })
 }
 
-// positioned binds a GROUP BY or ORDER BY key, in which a number means a select item.
-func (b *binder) positioned(columns []Column) func(*sqlparse.Expr) *expr {
-	return func(node *sqlparse.Expr) *expr {
-		n, err := strconv.Atoi(node.Text)
-		if node.Kind != sqlparse.Number || err != nil {
-			return b.bind(node)
-		}
-		known := func(c Column) bool { return c.expr != nil && c.key != wildcard }
-		if n >= 1 && n <= len(columns) && all(columns[:n], known) {
-			return columns[n-1].expr
-		}
-		return b.block.unresolved(node.Text)
-	}
-}
-
-func (b *binder) bindGroups(columns []Column) {
-	blk, by := b.block, b.block.node.GroupBy
-	if by == nil {
-		return
-	}
-	b.aliasesFirst = b.dialect.GroupsByAlias
-	for _, node := range by.Keys {
-		blk.groups = append(blk.groups, b.positioned(columns)(node))
-	}
-	for _, node := range by.Subtotals {
-		blk.subtotals = append(blk.subtotals, b.positioned(columns)(node))
-	}
-	for _, c := range columns {
-		if by.All && !c.expr.contains(func(e *expr) bool { return e.kind == aggregateExpr || e.kind == windowExpr }) {
-			blk.groups = append(blk.groups, c.expr)
-		}
-	}
-}
-
-// markRevised flags the columns that a group's other rows can change, though no aggregate function shows it.
-func (blk *block) markRevised(columns []Column) {
-	keys := append(slices.Clip(blk.groups), blk.subtotals...)
-	for i, c := range columns {
-		if blk.grouped() && !c.expr.fixedBy(keys) || blk.winners != nil && !c.expr.fixedBy(blk.winners.partition) {
-			columns[i].Lineage = c.revised()
-		}
-		if c.expr.contains(func(e *expr) bool { return e.among(blk.subtotals) }) {
-			nullable := *columns[i].Lineage
-			nullable.NotNull = false
-			columns[i].Lineage = &nullable
-		}
-	}
-}
-
 func (blk *block) collectFacts(rel *relation) {
 	deciding := slices.Concat(blk.where, blk.having, blk.qualify, blk.expanded)
-	for _, src := range blk.from {
+	rel.filtered = len(blk.where)+len(blk.having) > 0
+	for i, src := range blk.from {
 		rel.inherit(&src.rel.facts)
+		rel.filtered = rel.filtered || i > 0 && !src.optional && !src.expands
 		deciding = append(deciding, src.on...)
 	}
 	for _, key := range slices.Concat(blk.groups, blk.subtotals) {

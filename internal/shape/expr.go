@@ -98,6 +98,14 @@ func (e *expr) bound() (high, low *expr, ok bool) {
 	return nil, nil, false
 }
 
+// notNull returns x for the condition `x is not null`, and otherwise nil.
+func (e *expr) notNull() *expr {
+	if e.is("not") && e.args[0].is("is null") {
+		return e.args[0].args[0]
+	}
+	return nil
+}
+
 func columnOf(name string, e *expr) Column {
 	c := newColumn(name, e.lineage)
 	c.expr = e

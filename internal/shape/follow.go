@@ -44,6 +44,7 @@ func (t *tracer) inherit(upstream *Trace, ax axis) {
 		g.upstream = true
 		t.gates = union(t.gates, []gate{g})
 	}
+	t.filtersJoined = t.filtersJoined || upstream.filtersJoined
 	t.align(&t.Align, upstream.Align)
 	t.Slack = max(t.Slack, ax.shift+upstream.Slack)
 }
@@ -120,7 +121,7 @@ func (op *setOp) follow(t *tracer, _ *relation, columns []string, ax axis) place
 		}
 		// Which rows survive depends on every column of the first branch.
 		for _, c := range op.branches[0].columns {
-			t.addGate(op.at, c.Origins, false)
+			t.addGate(op.at, c.Origins, filterGate)
 		}
 	}
 	t.SameType = t.SameType && len(followed) == 1

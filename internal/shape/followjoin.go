@@ -2,6 +2,7 @@ package shape
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/rules"
@@ -150,12 +151,25 @@ func (p *passage) soleInput(e *expr) *expr {
 			return nil
 		case isCoalesce(e):
 			e = e.args[0]
-		case (p.ax.parsed || c.parses) && inner != nil && e.op != "case":
+		case (p.ax.parsed || c.parses) && inner != nil && keepsDay(e, inner):
 			e = inner
 		default:
 			return nil
 		}
 	}
+}
+
+// shortestDate is the length of 20240131.
+const shortestDate = 8
+
+// keepsDay reports whether a step towards parsing a time leaves its day intact. One that formats a time, or that cuts
+// the text short, may give the month instead.
+func keepsDay(e, inner *expr) bool {
+	if e.op == "left" || e.op == "substr" || e.op == "substring" {
+		length, err := strconv.Atoi(e.args[len(e.args)-1].text)
+		return err == nil && length >= shortestDate
+	}
+	return e.op != "case" && !inner.lineage.Class.IsTime()
 }
 
 // inferLeads adds the sources that a join's equalities tie to the followed columns: a change there reaches only the
@@ -276,7 +290,7 @@ func (blk *block) site(i int, names []string, readBack int) Site {
 		Alias: src.alias, HasAlias: src.node.Alias.Name != "", Qualify: len(blk.from) > 1,
 		Table: src.node.Span, From: blk.node.FromSpan, ReadBack: readBack,
 		InWhere: !src.optional && src.join != sqlparse.JoinSemi && blk.node.FromSpan.Start > blk.node.Start,
-		InTable: len(src.node.Columns) == 0 && len(src.node.Reshapes) == 0 && !src.node.Lateral,
+		InTable: len(src.node.Columns) == 0 && len(src.node.Reshapes) == 0 && !src.node.Lateral && !src.namedInFull,
 	}
 	if read, ok := src.rel.op.(*scan); ok {
 		site.Input = read.input

@@ -20,6 +20,8 @@ type source struct {
 	optional bool
 	// expands is true for UNNEST and its kin, which turn one row of the earlier sources into several.
 	expands bool
+	// namedInFull is true when a column is qualified by the table's schema too, which an alias could not stand for.
+	namedInFull bool
 	// firstOnly is set when the block keeps only the first row of each of this ranking's partitions.
 	firstOnly *ranking
 	// hidden lists the columns that a star leaves out, such as the second copy of a USING column.

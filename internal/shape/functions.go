@@ -25,9 +25,13 @@ var (
 		skew skewness kurtosis kurtosis_pop entropy mad sem histogram histogram_exact histogram_numeric hll minhash
 		percentile percentile_cont percentile_disc percentile_approx quantile quantile_cont quantile_disc reservoir_quantile
 		min_by max_by arg_min arg_max argmin argmax arg_min_null arg_max_null list listagg group_concat collect_list
-		collect_set xmlagg arrayagg grouping grouping_id st_collect st_extent`)
+		collect_set xmlagg arrayagg grouping grouping_id st_collect st_extent json_group_array json_group_object
+		json_group_structure json_arrayagg json_objectagg geometric_mean hll_accumulate hll_combine hll_create_sketch
+		minhash_combine count_min_sketch first_value last_value`)
+	// skipsNulls are the aggregates that have a value as soon as any one row has.
+	skipsNulls     = words(`count sum avg min max`)
 	listAggregates = words(`list listagg string_agg array_agg arrayagg group_concat collect_list collect_set json_agg
-		jsonb_agg array_concat_agg first last`)
+		jsonb_agg array_concat_agg json_group_array first last`)
 	rankFunctions = words(`row_number rank dense_rank`)
 	// positional functions give a row a value that depends on which of two tied rows comes first.
 	positional = words(`row_number lag lead first_value last_value nth_value ntile first last conditional_true_event
@@ -44,7 +48,12 @@ var (
 	builtInSchemas = words(`safe net hll_count kll_quantiles keys aead pg_catalog`)
 
 	generators = words(`unnest flatten explode explode_outer posexplode posexplode_outer inline stack generator
-		generate_series range split_to_table strtok_split_to_table generate_array generate_date_array sequence`)
+		generate_series range split_to_table strtok_split_to_table generate_array generate_date_array sequence
+		generate_timestamp_array generate_subscripts inline_outer variant_explode variant_explode_outer json_each
+		json_each_text jsonb_each jsonb_each_text json_tree json_array_elements json_array_elements_text
+		jsonb_array_elements jsonb_array_elements_text json_object_keys jsonb_object_keys json_to_recordset
+		jsonb_to_recordset json_populate_recordset jsonb_populate_recordset jsonb_path_query regexp_split_to_table
+		regexp_matches string_to_table unlist`)
 	elementColumns = words(`value index key path seq this`)
 	hashes         = words(`md5 md5_hex md5_binary sha1 sha2 sha256 to_hex hex farm_fingerprint hash xxhash64`)
 

@@ -8,32 +8,48 @@ import (
 	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
+type gateKind uint8
+
+const (
+	filterGate gateKind = iota
+	// floorGate only asks for the column to be above a constant.
+	floorGate
+	// presenceGate only asks for the column to have a value.
+	presenceGate
+	// referenceGate picks the row of a joined input. A reference is taken to stay valid when it changes, so it drops
+	// a row only if something is filtered on what it refers to.
+	referenceGate
+)
+
 // gate is a source column that decides whether its row appears in the output.
 type gate struct {
 	Origin
-	at rules.Place
-	// floor is true when the condition only asks for the column to be above a constant.
-	floor bool
+	at   rules.Place
+	kind gateKind
 	// upstream is true when the gate is in a parent, which hides the rows that fail it from this model.
 	upstream bool
 }
 
-func (t *tracer) addGate(at rules.Place, origins []Origin, floor bool) {
+func (t *tracer) addGate(at rules.Place, origins []Origin, kind gateKind) {
 	for _, origin := range origins {
-		t.gates = union(t.gates, []gate{{Origin: origin, at: at, floor: floor}})
+		if kind != referenceGate || origin.mayChange() {
+			t.gates = union(t.gates, []gate{{Origin: origin, at: at, kind: kind}})
+		}
 	}
+}
+
+// mayChange is false for a column that no update of its row can alter.
+func (o Origin) mayChange() bool {
+	return o.Source.Kind != Seed && !slices.ContainsFunc(o.Source.Keys, func(k Key) bool { return hasName(k.Columns, o.Column) })
 }
 
 // noteGates looks at each condition that can drop a row of the followed sources.
 func (p *passage) noteGates(carried func(source int) bool) {
 	blk := p.blk
-	for _, src := range blk.from {
-		if src.join == sqlparse.JoinInner || src.join == sqlparse.JoinSemi || src.join == sqlparse.JoinRight {
-			for _, condition := range src.on {
-				p.condition(condition, false, carried)
-			}
-		}
+	for i := range blk.from {
+		p.joinGates(i, carried)
 	}
+	p.addGate(p.ax.at, blk.readInside, referenceGate)
 	for _, condition := range slices.Concat(blk.where, blk.expanded) {
 		p.condition(condition, false, carried)
 	}
@@ -47,6 +63,27 @@ func (p *passage) noteGates(carried func(source int) bool) {
 	}
 }
 
+func (p *passage) joinGates(i int, carried func(source int) bool) {
+	src := p.blk.from[i]
+	tests := src.join == sqlparse.JoinSemi || src.join == sqlparse.JoinAnti
+	// A seed or a list of constants is as often a choice of values as a lookup of all of them.
+	partial := src.rel.filtered || all(src.rel.sources, func(s *Source) bool { return s.Kind == Seed })
+	if !carried(i) && (tests || partial && !src.optional && !src.expands) {
+		p.filtersJoined = true
+	}
+	for _, condition := range src.on {
+		switch {
+		case src.join == sqlparse.JoinInner || src.join == sqlparse.JoinSemi || src.join == sqlparse.JoinRight:
+			p.condition(condition, false, carried)
+		case carried(i) && !matchesInputs(condition) && condition.contains(func(e *expr) bool { return e.kind == refExpr && e.source == i }):
+			// A row that stops matching takes its time away with it, so nothing shows that it changed.
+			p.addGate(p.blk.at(condition.offset), condition.lineage.Origins, filterGate)
+		default:
+			p.addGate(p.blk.at(condition.offset), condition.lineage.Origins, referenceGate)
+		}
+	}
+}
+
 func (p *passage) condition(e *expr, revised bool, carried func(source int) bool) {
 	at := p.blk.at(e.offset)
 	if first := firstOf(e); first != nil && first.kind == refExpr && first.lineage.ranks && p.blk.from[first.source].firstOnly != nil {
@@ -55,35 +92,56 @@ func (p *passage) condition(e *expr, revised bool, carried func(source int) bool
 	revised = revised || e.contains(func(e *expr) bool {
 		return e.lineage.Revised && (e.kind == refExpr && carried(e.source) || e.kind == aggregateExpr || e.kind == windowExpr || e.kind == unknownExpr)
 	})
-	switch {
+	p.filtersJoined = p.filtersJoined || e.lineage.Optional || e.lineage.has(subqueryMark)
+	high, low, bounded := e.bound()
+	switch present := e.notNull(); {
 	case e.is("is null") && e.args[0].lineage.Optional:
 		for _, origin := range e.lineage.Origins {
 			p.side(&facts{sources: []*Source{origin.Source}}, nil, Negated, at, nil)
 		}
 	case revised:
 		p.evict(e, at)
-	case e.is("not") && e.args[0].is("is null"):
-		// Values are filled in far more often than cleared, and filling one in only adds a row.
+	case present != nil && present.lineage.Copied:
+		p.addGate(at, e.lineage.Origins, presenceGate)
+	case bounded && low.isConstant() && p.chain(high).base().kind == refExpr:
+		p.addGate(at, e.lineage.Origins, floorGate)
+	case matchesInputs(e):
+		p.matchGates(e.args[0], at, carried)
+		p.matchGates(e.args[1], at, carried)
 	default:
-		high, low, bounded := e.bound()
-		floor := bounded && low.isConstant() && p.chain(high).base().kind == refExpr
-		origins := e.lineage.Origins
-		if matchesInputs(e) {
-			origins = slices.DeleteFunc(slices.Clone(origins), func(o Origin) bool { _, key := naming.KeyRank(o.Column); return key })
-		}
-		p.addGate(at, origins, floor)
+		p.addGate(at, e.lineage.Origins, filterGate)
 	}
 }
 
-// matchesInputs recognises a join's equality. A reference to another table is taken to stay valid when it changes.
+// matchGates notes one side of a join's equality. An id is a reference; any other value can change to one with no match.
+func (p *passage) matchGates(side *expr, at rules.Place, carried func(source int) bool) {
+	followed := side.contains(func(e *expr) bool { return e.kind == refExpr && carried(e.source) || e.kind == unknownExpr })
+	for _, origin := range side.lineage.Origins {
+		kind := referenceGate
+		if _, id := naming.KeyRank(origin.Column); followed && !id {
+			kind = filterGate
+		}
+		p.addGate(at, []Origin{origin}, kind)
+	}
+}
+
+// matchesInputs recognises a join's equality, whose two sides read different inputs.
 func matchesInputs(e *expr) bool {
-	return e.kind == subqueryExpr || e.is("=") && !e.args[0].isConstant() && !e.args[1].isConstant()
+	if !e.is("=") || e.args[0].isConstant() || e.args[1].isConstant() {
+		return false
+	}
+	return !e.args[0].contains(func(left *expr) bool {
+		return left.kind == refExpr && e.args[1].contains(func(right *expr) bool { return right.kind == refExpr && right.source == left.source })
+	})
 }
 
 // evict handles a condition on a value that other rows can change.
 func (p *passage) evict(e *expr, at rules.Place) {
 	high, low, bounded := e.bound()
-	if e.is("not") && e.args[0].is("is null") || bounded && high.lineage.grows && low.isConstant() && !p.Combines {
+	if present := e.notNull(); present != nil && present.lineage.fills {
+		return
+	}
+	if bounded && high.lineage.grows && low.isConstant() && !p.Combines {
 		return // a count that has passed a threshold stays past it
 	}
 	p.Evicts, p.evictsAt = true, at

@@ -68,9 +68,7 @@ func (q *Query) judge(t *Trace, request Request) {
 			t.judgeSide(side)
 		}
 	}
-	for _, g := range t.gates {
-		t.judgeGate(g, q.replaces(t, request))
-	}
+	t.judgeGates(q.replaces(t, request))
 	for _, m := range q.live {
 		if m.ties != nil {
 			t.Ties = union(t.Ties, []*Tie{m.ties})
@@ -79,11 +77,17 @@ func (q *Query) judge(t *Trace, request Request) {
 		case m.kind != ceilingMark:
 		case len(m.origins) == 0:
 			t.add(rules.JoinedInput, m.at, "a generated calendar grows with "+m.name)
-		case request.Mode != Since || !all(m.origins, t.followsFixed):
+		case request.Mode != Since || !all(m.origins, t.followsFixed) || !all(t.Feeds, q.hasCeiling):
 			t.add(rules.ClockFilter, m.at, "rows are held back by "+m.name)
 		}
 	}
 	q.judgeSnapshots(t)
+}
+
+// hasCeiling reports whether the clock holds a feed's rows back. One that it lets through would carry the cutoff past
+// the rows that are still waiting.
+func (q *Query) hasCeiling(feed Feed) bool {
+	return slices.ContainsFunc(q.live, func(m *mark) bool { return m.kind == ceilingMark && slices.ContainsFunc(m.origins, feed.is) })
 }
 
 func (t *Trace) add(code rules.Code, at rules.Place, detail string) {
@@ -130,17 +134,30 @@ func (q *Query) replaces(t *Trace, request Request) bool {
 		request.Mode == Buckets && c.Lineage != nil && (c.Class == dialect.Date || t.Bucket > Instant && !c.Copied)
 }
 
+func (t *Trace) judgeGates(replaces bool) {
+	filtersJoined := t.filtersJoined || slices.ContainsFunc(t.gates, func(g gate) bool { return g.kind != referenceGate && !t.feedsFrom(g.Source) })
+	for _, g := range t.gates {
+		if t.feedsFrom(g.Source) && g.mayChange() && (g.kind != referenceGate || filtersJoined) {
+			t.judgeGate(g, replaces)
+		}
+	}
+}
+
 func (t *Trace) judgeGate(g gate, replaces bool) {
-	source := g.Source
-	role := source.Role(g.Column)
-	isKey := slices.ContainsFunc(source.Keys, func(k Key) bool { return hasName(k.Columns, g.Column) })
+	role := g.Role()
 	// A model that recomputes whole groups sees its own input's deletions. All that can go wrong is a group emptying.
 	recomputed := replaces && !g.upstream
 	switch {
-	case !t.feedsFrom(source) || source.Kind == Seed || isKey:
+	case g.kind == presenceGate:
+		// Values are filled in far more often than cleared, and filling one in only adds a row.
+		if role != naming.CreationTime && !t.follows(g.Origin) {
+			t.Required = union(t.Required, []Origin{g.Origin})
+		}
 	case naming.MarksDeletion(g.Column) && !recomputed:
 		t.add(rules.SoftDelete, g.at, "rows are filtered on "+g.String())
-	case role == naming.CreationTime, t.followsFixed(g.Origin), g.floor && role <= naming.ArrivalTime:
+	case role == naming.CreationTime, t.followsFixed(g.Origin), g.kind == floorGate && role <= naming.ArrivalTime:
+	case g.kind == referenceGate:
+		t.add(rules.MutableFilter, g.at, "rows are filtered on what "+g.String()+" refers to")
 	default:
 		t.add(rules.MutableFilter, g.at, "rows are filtered on "+g.String())
 	}
@@ -151,7 +168,7 @@ func (q *Query) judgeSnapshots(t *Trace) {
 		return o.Source.Kind == Snapshot && t.feedsFrom(o.Source) && (strings.EqualFold(o.Column, "dbt_valid_to") || o.Column == wildcard)
 	}
 	for _, g := range t.gates {
-		if closes(g.Origin) {
+		if g.kind != referenceGate && closes(g.Origin) {
 			t.add(rules.SnapshotValidity, g.at, "rows are filtered on "+g.String())
 		}
 	}

@@ -65,6 +65,7 @@ type Lineage struct {
 	Advanced bool
 
 	grows bool // a revised value that new rows can only raise
+	fills bool // a revised value that new rows cannot make NULL
 	ranks bool // a position within a partition
 	marks []*mark
 }
@@ -140,6 +141,7 @@ type mark struct {
 	name    string
 	sources []*Source // what it ranges over
 	origins []Origin  // what a ceiling is compared with
+	limit   *expr     // where a ceiling lies
 	ties    *Tie
 	// deduplicates is true for a ranking that only picks each partition's first row.
 	deduplicates bool

@@ -20,7 +20,7 @@ func (b *binder) column(path []sqlparse.Ident) *expr {
 			continue
 		}
 		if e := b.columnIn(s.block, path); e != nil {
-			s.correlated = true
+			s.correlated, s.block.readInside = true, union(s.block.readInside, e.lineage.Origins)
 			return &expr{kind: unknownExpr, name: path[len(path)-1].Name, lineage: e.lineage}
 		}
 	}
@@ -30,6 +30,7 @@ func (b *binder) column(path []sqlparse.Ident) *expr {
 func (b *binder) columnIn(blk *block, path []sqlparse.Ident) *expr {
 	for q := range len(path) - 1 {
 		if i := blk.sourceNamed(path[q].Name); i >= 0 {
+			blk.from[i].namedInFull = blk.from[i].namedInFull || q > 0
 			name := b.stored(path[q+1])
 			e := blk.resolve(name, i, i+1)
 			if e == nil {

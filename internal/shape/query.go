@@ -112,6 +112,7 @@ func behind(rel *relation, finding rules.Finding) *relation {
 
 func (b *builder) limited(rel *relation, offset int, detail string) *relation {
 	out := behind(rel, rules.Finding{Code: rules.RowLimit, At: b.at(offset), Detail: detail})
+	out.filtered = true
 	out.rowMarks = union(out.rowMarks, []*mark{{kind: limitMark, at: b.at(offset), name: "a limit", sources: rel.sources}})
 	return out
 }
@@ -175,13 +176,32 @@ func (b *builder) setOp(node *sqlparse.SetOp, s *scope) *relation {
 		}
 	}
 	for _, other := range op.branches[len(contributing):] {
-		rel.rowMarks = union(rel.rowMarks, other.liveMarks())
+		rel.filtered, rel.rowMarks = true, union(rel.rowMarks, other.liveMarks())
+	}
+	if node.Kind == sqlparse.Union {
+		rel.rowMarks = op.levelCeilings(rel.rowMarks)
 	}
 	if !node.All {
 		rel.compareRows()
 	}
 	rel.addKeys(op.keys(rel, node.All))
 	return rel
+}
+
+// levelCeilings treats a ceiling that only some branches have as any other use of the clock: the other branches' newer
+// rows would carry the cutoff past the ones that it holds back.
+func (op *setOp) levelCeilings(marks []*mark) []*mark {
+	for i, m := range marks {
+		has := func(branch *relation) bool {
+			return len(branch.sources) == 0 ||
+				slices.ContainsFunc(branch.rowMarks, func(other *mark) bool { return other.kind == ceilingMark && other.limit.equal(m.limit) })
+		}
+		if m.kind == ceilingMark && len(m.origins) > 0 && !all(op.branches, has) {
+			marks = slices.Clone(marks)
+			marks[i] = &mark{kind: clockMark, at: m.at, name: m.name}
+		}
+	}
+	return marks
 }
 
 // counterpart finds the column of a branch that lands in the named output column.

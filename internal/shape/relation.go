@@ -15,6 +15,8 @@ type facts struct {
 	keys     []Key
 	// unnested is true when rows were multiplied by the elements of an array, and not combined again.
 	unnested bool
+	// filtered is true when a condition may have dropped some of the sources' rows.
+	filtered bool
 	sources  []*Source
 	// rowMarks are the marks that decide which rows exist, as opposed to what they hold.
 	rowMarks []*mark
@@ -84,6 +86,7 @@ func (f *facts) lookup(name string) (Column, bool) {
 
 // inherit takes on what an input contributes whichever of its columns are used.
 func (f *facts) inherit(input *facts) {
+	f.filtered = f.filtered || input.filtered
 	f.sources = union(f.sources, input.sources)
 	f.rowMarks = union(f.rowMarks, input.rowMarks)
 	f.gaps = union(f.gaps, input.gaps)

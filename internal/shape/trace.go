@@ -39,6 +39,8 @@ type Trace struct {
 	Feeds []Feed
 	// Joined are the sources whose changes can land anywhere, though nothing in the SQL says that they do change.
 	Joined []Side
+	// Required are the source columns that a row must have a value in. One that lost its value would stay in the table.
+	Required []Origin
 	// Findings are the reasons why the slice may miss a change.
 	Findings []rules.Finding
 	Ties     []*Tie
@@ -71,6 +73,8 @@ type Trace struct {
 	sides   []Side
 	gates   []gate
 	pushes  bool // a warehouse can push a filter on the column down to the scans by itself
+	// filtersJoined is true when a row's presence depends on which row of another input it refers to.
+	filtersJoined bool
 }
 
 // Feed is a source column that the slice follows.
