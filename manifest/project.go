@@ -193,6 +193,9 @@ func (p *Project) Path(relative string) (string, error) {
 		return "", fmt.Errorf("the path %q is not inside the project %s; run `dbt compile` there to rewrite the manifest", relative, p.Dir)
 	}
 	path := filepath.Join(p.Dir, local)
+	if !p.passesLink(local) {
+		return path, nil
+	}
 	root, err := filepath.EvalSymlinks(p.Dir)
 	if err != nil {
 		return "", fmt.Errorf("finding the project's folder: %w", err)
@@ -205,6 +208,16 @@ func (p *Project) Path(relative string) (string, error) {
 		return "", fmt.Errorf("the path %q leads outside the project %s through a symbolic link; move the file into the project", relative, p.Dir)
 	}
 	return path, nil
+}
+
+// passesLink reports whether any step of a local path is something other than a plain file or folder.
+func (p *Project) passesLink(local string) bool {
+	for step := filepath.Clean(local); step != "."; step = filepath.Dir(step) {
+		if info, err := os.Lstat(filepath.Join(p.Dir, step)); err != nil || !info.Mode().IsRegular() && !info.IsDir() {
+			return true
+		}
+	}
+	return false
 }
 
 // nearestExisting returns path or its closest ancestor that exists, if only as a broken link.
