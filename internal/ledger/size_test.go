@@ -53,7 +53,7 @@ func TestTheLargestSnapshotFits(t *testing.T) {
 }
 
 // BenchmarkRecord compares fingerprinting a fact table with the cheapest way to rebuild it: copying it. Set
-// BENCH_ROWS for another size than a million.
+// INCREMENTALIZE_BENCH_ROWS for another size than a million.
 func BenchmarkRecord(b *testing.B) {
 	s := warehousetest.DuckDB.Open(b)
 	source := s.CreateAs(b, "source", `
@@ -63,7 +63,7 @@ func BenchmarkRecord(b *testing.B) {
 			hash(id, 5) % 1000 / 997 as discount, id % 7 = 0 as is_gift, created_at, cast(created_at as date) as order_date,
 			created_at + to_seconds(cast(hash(id, 6) % 400000 as int)) as updated_at
 		from (select range as id, timestamp '2021-01-01' + to_seconds(id * 94608000 // n) as created_at
-			from (select `+cmp.Or(os.Getenv("BENCH_ROWS"), "1000000")+` as n), range(n))`)
+			from (select `+cmp.Or(os.Getenv("INCREMENTALIZE_BENCH_ROWS"), "1000000")+` as n), range(n))`)
 	spec := fp.Spec{
 		Relation: s.Relation("fact"),
 		Columns:  strings.Fields("id customer_id product_id status reference quantity amount discount is_gift created_at order_date updated_at"),
