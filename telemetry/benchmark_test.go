@@ -30,6 +30,7 @@ func BenchmarkHistory(b *testing.B) {
 	var bare, ours time.Duration
 	var memory runtime.MemStats
 	for b.Loop() {
+		runtime.GC() // or the last round's results would count towards this one's memory
 		start := time.Now()
 		readBare(b, path)
 		bare += time.Since(start)

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,21 +65,18 @@ func eachRow(ctx context.Context, path string, visit func(tabular.Row) error) (*
 	if errors.Is(err, tabular.ErrNoHeader) {
 		return nil, errUnknownLayout
 	}
-	for err == nil {
-		var row tabular.Row
-		if row, err = rows.Next(); errors.Is(err, io.EOF) {
-			return rows.Header(), nil
-		}
-		if err == nil {
-			if err = visit(row); err != nil {
-				err = fmt.Errorf("line %d: %w", row.Line, err)
+	if err == nil {
+		err = tabular.Each(rows, func(row tabular.Row) error {
+			if err := visit(row); err != nil {
+				return fmt.Errorf("line %d: %w", row.Line, err)
 			}
-		}
+			return nil
+		})
 	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
-	return nil, err
+	return rows.Header(), nil
 }
 
 type cancelableReader struct {

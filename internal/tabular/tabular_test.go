@@ -4,7 +4,6 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"errors"
-	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -43,13 +42,38 @@ func TestRoundTrip(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for i, cells := range want {
-			if row, err := r.Next(); err != nil || !slices.Equal(row.Cells, cells) {
-				t.Fatalf("%s row %d: got %q, %v; want %q", format, i, row.Cells, err, cells)
+		read := 0
+		err = Each(r, func(row Row) error {
+			if read == len(want) || !slices.Equal(row.Cells, want[read]) {
+				t.Fatalf("%s row %d: got %q", format, read, row.Cells)
 			}
+			read++
+			return nil
+		})
+		if err != nil || read != len(want) {
+			t.Errorf("%s: read %d of %d rows: %v", format, read, len(want), err)
 		}
-		if _, err := r.Next(); !errors.Is(err, io.EOF) {
-			t.Errorf("%s: got %v at the end", format, err)
+	}
+}
+
+func TestEachReportsTheEarliestError(t *testing.T) {
+	const rows = 200_000
+	text := "a,b\n" + strings.Repeat("1,2\n", rows) + `3,"never closed`
+	errRejected := errors.New("rejected")
+	for rejectAt, want := range map[int]error{1: errRejected, rows: errRejected, rows + 1: errOpenQuote} {
+		r, err := NewReader(strings.NewReader(text), Options{IsHeader: func(names []string) bool { return len(names) == 2 }})
+		if err != nil {
+			t.Fatal(err)
+		}
+		visited := 0
+		err = Each(r, func(Row) error {
+			if visited++; visited == rejectAt {
+				return errRejected
+			}
+			return nil
+		})
+		if !errors.Is(err, want) || visited != min(rejectAt, rows) {
+			t.Errorf("rejecting row %d: visited %d rows and got %v, want %v", rejectAt, visited, err, want)
 		}
 	}
 }
