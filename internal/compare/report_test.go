@@ -212,9 +212,7 @@ func (c contract) schemas(t *testing.T) {
 		}
 	}
 
-	prod := c.Relation("")
-	prod.Schema = defaults.Schema
-	if got, err := compare.Schemas(t.Context(), failing, c.Dialect, prod, prod, compare.Options{}); err != nil || got.Kind != compare.Incomplete {
+	if got, err := run("prod", "prod", compare.Options{}); err != nil || got.Kind() != compare.Incomplete {
 		t.Errorf("with a table that failed: got %+v, %v", got, err)
 	}
 	if got, err := run("same", "dev.same", compare.Options{}); err != nil || got.Table == nil || got.Kind() != compare.Equal {

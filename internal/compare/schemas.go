@@ -6,28 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/telemetry"
 )
-
-// Schemas compares the tables and views of the same name in two schemas, given as Relations without a Name. A table
-// that cannot be compared is listed under Failures, and does not stop the others.
-func Schemas(ctx context.Context, warehouse telemetry.Warehouse, d *dialect.Dialect, a, b telemetry.Relation, options Options) (*SchemaComparison, error) {
-	e, err := newEngine(warehouse, d)
-	if err != nil {
-		return nil, err
-	}
-	var sides [2]listing
-	for side, schema := range []telemetry.Relation{a, b} {
-		if sides[side], err = e.listTables(ctx, schema); err != nil {
-			return nil, err
-		}
-		if len(sides[side].tables) == 0 {
-			return nil, fmt.Errorf("there is no schema %s, or it holds no tables; %s", escape(display(d, schema)), checkTheName)
-		}
-	}
-	return e.compareSchemas(ctx, sides[0], sides[1], options)
-}
 
 // listing is a schema and the names of its tables, in order.
 type listing struct {
@@ -49,6 +29,8 @@ func (e engine) listTables(ctx context.Context, schema telemetry.Relation) (list
 	return listing{schema: schema, tables: slices.Compact(tables)}, nil
 }
 
+// compareSchemas compares the tables and views of the same name. A table that cannot be compared is listed under
+// Failures, and does not stop the others.
 func (e engine) compareSchemas(ctx context.Context, a, b listing, options Options) (*SchemaComparison, error) {
 	s := &SchemaComparison{
 		A: display(e.dialect, a.schema), B: display(e.dialect, b.schema), Kind: Equal,
