@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
 
 	"github.com/incrementalize/incrementalize/internal/pipeline"
 	"github.com/incrementalize/incrementalize/internal/projecttest"
@@ -33,20 +34,8 @@ func TestProbesRecordsAndPatchesRunOnEveryBackend(t *testing.T) {
 				archive.WriteString("-- models/" + name + ".sql --\n" + sql + "\n")
 			}
 			project := projecttest.Write(t, archive.String())
-			// The session has one schema, for sources and models alike.
-			inSession := func(text string) string {
-				for _, name := range []string{"orders", "all_orders", "daily", "per_shopper"} {
-					r := session.Relation(name)
-					for _, schema := range []string{"raw", "main"} {
-						text = strings.ReplaceAll(text, project.Relation(schema, name), backend.Dialect.QuotePath(r.Database, r.Schema, r.Name))
-					}
-				}
-				return text
-			}
-			manifest := regexp.MustCompile(`"(relation_name|compiled_code)":"([^"\\]|\\.)*"`).ReplaceAllStringFunc(project.ReadFile("target/manifest.json"), func(field string) string {
-				key, value, _ := strings.Cut(field, ":")
-				return fmt.Sprintf("%s:%q", key, inSession(strings.ReplaceAll(value[1:len(value)-1], `\"`, `"`)))
-			})
+			inSession := moveIntoSession(project, session, "orders", "all_orders", "daily", "per_shopper")
+			manifest := project.ReadFile("target/manifest.json")
 
 			var workspace *pipeline.Workspace
 			for day := 60; day <= 63; day++ {
@@ -96,6 +85,26 @@ func TestProbesRecordsAndPatchesRunOnEveryBackend(t *testing.T) {
 			}
 		})
 	}
+}
+
+// moveIntoSession points the manifest at the session's one schema, for sources and models alike. It returns a function
+// that does the same to SQL.
+func moveIntoSession(project *projecttest.Project, session *warehousetest.Session, tables ...string) func(sql string) string {
+	inSession := func(sql string) string {
+		for _, name := range tables {
+			r := session.Relation(name)
+			for _, schema := range []string{"raw", "main"} {
+				sql = strings.ReplaceAll(sql, project.Relation(schema, name), project.Dialect.QuotePath(r.Database, r.Schema, r.Name))
+			}
+		}
+		return sql
+	}
+	sqlField := regexp.MustCompile(`"(relation_name|compiled_code)":"([^"\\]|\\.)*"`)
+	project.WriteFile("target/manifest.json", sqlField.ReplaceAllStringFunc(project.ReadFile("target/manifest.json"), func(field string) string {
+		key, value, _ := strings.Cut(field, ":")
+		return fmt.Sprintf("%s:%q", key, inSession(gjson.Parse(value).Str))
+	}))
+	return inSession
 }
 
 // ordersUntil has two orders a day, of which one is amended 20 days later.

@@ -34,7 +34,7 @@ func (j *judgement) decision() Decision {
 	d.Match, d.Summary, d.Assumptions, d.Rollout = j.match(), j.summary(), j.assumptions(), j.rollout()
 	if j.plan.Strategy != scoring.Microbatch && j.Combines && j.microbatchObstacle() == "" {
 		d.Alternative = "The inputs declare event_time, so --strategy microbatch would let dbt run and retry each " +
-			max(j.Align, shape.Day).String() + " on its own."
+			j.batchSize().String() + " on its own."
 	}
 	d.Rewrite = &rewrite.Plan{Settings: j.settings(), Summary: d.Summary, Assumptions: d.Assumptions, Filter: j.filter()}
 	for _, signal := range d.Blocking {

@@ -2,9 +2,7 @@ package plan
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/jinja"
@@ -83,30 +81,6 @@ func (j *judgement) keyValue(columns []string) string {
 func (j *judgement) partitionValue() string {
 	dataType := map[dialect.Class]string{dialect.Date: "date", dialect.Timestamp: "datetime", dialect.ZonedTimestamp: "timestamp"}[j.columns[0].Class]
 	return fmt.Sprintf("{'field': %s, 'data_type': '%s', 'granularity': '%s'}", jinja.Quote(j.columns[0].Name), dataType, j.partitionUnit())
-}
-
-// begin is the first date in the table, or "" when it was not probed.
-func (j *judgement) begin() string {
-	if profile := j.facts.Target.Time(j.anchor.Name); profile != nil && !profile.Min.IsZero() {
-		return profile.Min.Format(time.DateOnly)
-	}
-	return ""
-}
-
-func (j *judgement) microbatchSettings() []rewrite.Setting {
-	size := max(j.Align, shape.Day)
-	settings := []rewrite.Setting{
-		{Name: "event_time", Value: jinja.Quote(j.name(j.anchor.Name))},
-		{Name: "batch_size", Value: jinja.Quote(size.String())},
-		{Name: "lookback", Value: strconv.Itoa(max(1, (j.lookback.days+size.Days()-1)/size.Days()))},
-	}
-	if begin := j.begin(); begin != "" {
-		settings = append(settings, rewrite.Setting{Name: "begin", Value: jinja.Quote(begin)})
-	}
-	if j.Dialect == dialect.Postgres && j.key.columns != nil {
-		settings = append(settings, rewrite.Setting{Name: "unique_key", Value: j.keyValue(j.key.columns)})
-	}
-	return settings
 }
 
 func (j *judgement) filter() *rewrite.Filter {

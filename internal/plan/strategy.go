@@ -117,32 +117,6 @@ func (j *judgement) force(wanted scoring.Strategy, s scoring.Slice) {
 	}
 }
 
-// microbatchObstacle says why dbt's own batch filter would not give the same slice, or "" when it would.
-func (j *judgement) microbatchObstacle() string {
-	switch {
-	case !j.dbtAtLeast([2]int{1, 9}) || j.Dialect == dialect.Postgres && j.key.columns == nil:
-		return "microbatch needs dbt 1.9, and on Postgres a key"
-	case j.mode != shape.Since || j.slice().TimeMoves || j.Trails || j.Slack > 0 || j.FilterOutput:
-		return "the model's rows do not fall into independent batches"
-	case j.Align == shape.Week || j.Align == shape.Quarter:
-		return "microbatch has no batch size of a " + j.Align.String()
-	}
-	for _, id := range j.Node.Parents {
-		parent := j.Manifest.Node(id)
-		if parent == nil {
-			continue
-		}
-		i := slices.IndexFunc(j.Drivers, func(d shape.Driver) bool { return d.Input.Table.ID == id })
-		if i >= 0 && !strings.EqualFold(parent.Config.EventTime, j.Drivers[i].Stamp) {
-			return parent.Name + " does not declare event_time: " + j.name(j.Drivers[i].Stamp)
-		}
-		if i < 0 && parent.Config.EventTime != "" {
-			return "dbt would also filter " + parent.Name + ", which is only joined"
-		}
-	}
-	return ""
-}
-
 // chooseBoundaries rounds the cutoff down to whole buckets. Where types or zones might differ it rounds to a day,
 // because a date literal compares rightly with any time.
 func (j *judgement) chooseBoundaries() {

@@ -7,8 +7,8 @@
 //	seed countries: code varchar, name varchar
 //	payments: ?
 //
-// A ? leaves the source out of the catalog. The file "adapter" names the warehouse, DuckDB by default. Any other file is
-// copied as it is.
+// A column's type is followed by its tests, or by loaded_at_field or event_time. A ? leaves the source out of the catalog.
+// The file "adapter" names the warehouse, DuckDB by default. Any other file is copied as it is.
 package projecttest
 
 import (
@@ -127,8 +127,12 @@ func (p *Project) addSource(a *artifacts, line string) {
 		stored := p.Dialect.Stored(fields[0], false)
 		catalog[stored] = object{"name": stored, "type": fields[1], "index": i + 1}
 		for _, test := range fields[2:] {
-			if test == "loaded_at_field" {
+			switch test {
+			case "loaded_at_field":
 				node[test] = fields[0]
+				continue
+			case "event_time":
+				node["config"] = object{test: fields[0]}
 				continue
 			}
 			testID := "test." + Name + "." + test + "_" + name + "_" + fields[0]
