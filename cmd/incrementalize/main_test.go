@@ -65,8 +65,8 @@ func newShop(t *testing.T) *projecttest.Project {
 	for day := range 20 {
 		for model, seconds := range map[string]int{"fct_orders": 400, "open_orders": 900, "dim_products": 500, "quick": 5} {
 			start := time.Date(2024, 2, 11+day, 5, 0, 0, 0, time.UTC)
-			history.WriteString(fmt.Sprintf("%s-%d,create or replace table warehouse.main.%[1]s as select 1,CREATE_TABLE_AS_SELECT,Medium,SUCCESS,%[3]s,%s,%d,%d\n",
-				model, day, start.Format(time.RFC3339), start.Add(time.Duration(seconds)*time.Second).Format(time.RFC3339), seconds*1000, 1000+day))
+			fmt.Fprintf(&history, "%s-%d,create or replace table warehouse.main.%[1]s as select 1,CREATE_TABLE_AS_SELECT,Medium,SUCCESS,%[3]s,%s,%d,%d\n",
+				model, day, start.Format(time.RFC3339), start.Add(time.Duration(seconds)*time.Second).Format(time.RFC3339), seconds*1000, 1000+day)
 		}
 	}
 	project.WriteFile("history.csv", history.String())

@@ -97,15 +97,15 @@ func runCase(t *testing.T, path string) {
 
 func verdict(r *pipeline.Recommendation) string {
 	var text strings.Builder
-	text.WriteString(fmt.Sprintf("%s: %s", r.Node.Name, r.Status))
+	fmt.Fprintf(&text, "%s: %s", r.Node.Name, r.Status)
 	if r.Status != scoring.DoNotRecommend {
-		text.WriteString(fmt.Sprintf(", %s on %v by %v", r.Plan.Strategy, r.Match, r.Watermarks))
+		fmt.Fprintf(&text, ", %s on %v by %v", r.Plan.Strategy, r.Match, r.Watermarks)
 	}
 	text.WriteString("\n")
 	for _, reason := range r.Reasons {
 		text.WriteString("    " + string(reason.Code))
 		if reason.Line > 0 {
-			text.WriteString(fmt.Sprintf(" at %s:%d", reason.Model.Name, reason.Line))
+			fmt.Fprintf(&text, " at %s:%d", reason.Model.Name, reason.Line)
 		}
 		if reason.Detail != "" {
 			text.WriteString(": " + reason.Detail)

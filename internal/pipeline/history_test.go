@@ -52,7 +52,7 @@ func TestRedshiftStrategyMatrix(t *testing.T) {
 	history, want := newExport(), map[string]string{}
 	for _, row := range rows {
 		source := map[bool]string{true: "keyed", false: "log"}[strings.HasPrefix(row.columns, "id")]
-		archive.WriteString(fmt.Sprintf("-- models/%s.sql --\nselect %s from {{ source('raw', '%s') }}\n", row.name, row.columns, source))
+		fmt.Fprintf(&archive, "-- models/%s.sql --\nselect %s from {{ source('raw', '%s') }}\n", row.name, row.columns, source)
 		for day := 40; day <= 60; day++ {
 			history.add(day, 5, 400, row.rows, "create table main.%s__dbt_tmp as select 1", row.name)
 		}

@@ -101,7 +101,7 @@ func TestRepeatedCTEsDoNotExplode(t *testing.T) {
 	var sql strings.Builder
 	sql.WriteString("with c0 as (select * from orders)")
 	for i := 1; i <= 60; i++ {
-		sql.WriteString(fmt.Sprintf(", c%d as (select * from c%d union all select * from c%[2]d)", i, i-1))
+		fmt.Fprintf(&sql, ", c%d as (select * from c%d union all select * from c%[2]d)", i, i-1)
 	}
 	if trace := analyse(sql.String() + " select * from c60").Follow(Request{Columns: []string{"updated_at"}}); len(trace.Feeds) != 1 || trace.Reaches {
 		t.Errorf("got %+v", trace)
@@ -124,7 +124,7 @@ func TestRepeatedAliasesDoNotExplode(t *testing.T) {
 	var sql strings.Builder
 	sql.WriteString("select id as a0")
 	for i := 1; i <= 80; i++ {
-		sql.WriteString(fmt.Sprintf(", a%d + a%[1]d as a%d", i-1, i))
+		fmt.Fprintf(&sql, ", a%d + a%[1]d as a%d", i-1, i)
 	}
 	if c, _ := analyse(sql.String() + " from orders group by all").Table.Column("a80"); fmt.Sprint(c.Origins) != "[orders.id]" {
 		t.Errorf("got %v", c.Origins)
