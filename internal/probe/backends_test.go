@@ -2,6 +2,7 @@ package probe
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -145,8 +146,10 @@ func testBadColumn(t *testing.T, f *fixture) {
 	if p.Key(f.names("absent")) != nil || p.Time(f.name("note")) != nil || len(p.Errors) < 2 {
 		t.Fatalf("want two unknown answers and an error for each, got %v", p.Errors)
 	}
-	warehousetest.WantError(t, p.Errors[0], "NULLs in "+f.name("absent"))
-	warehousetest.WantError(t, p.Errors[1], "the times in "+f.name("note"))
+	// Where distinct values are estimated, the absent column fails that question too.
+	failures := errors.Join(p.Errors...)
+	warehousetest.WantError(t, failures, "NULLs in "+f.name("absent"))
+	warehousetest.WantError(t, failures, "the times in "+f.name("note"))
 
 	if f.dialect == dialect.Postgres {
 		table = f.CreateAs(t, "documents", `select '{}'::json as body, i / 2 as a, i % 2 as b from generate_series(0, 3) as i`)
