@@ -67,7 +67,7 @@ func (d *Draft) describe(best *judgement, facts Facts) Decision {
 	if best != nil {
 		decision = best.decision()
 	} else {
-		decision.Findings = append(slices.Clone(d.findings), d.noWatermark()...)
+		decision.Findings = slices.Concat(d.findings, d.limits, d.noWatermark())
 		decision.Confidence = scoring.Score(scoring.Evidence{ROI: facts.ROI, Signals: signals(decision.Findings)}, scoring.Plan{})
 	}
 	key := d.chooseKey(facts.Target)

@@ -65,7 +65,11 @@ func (j *judgement) summary() string {
 	case j.mode == shape.Groups:
 		text = fmt.Sprintf("Each run recomputes every %s with an input row stamped (%s) %s.", j.spell(j.names()), j.stamps(), since)
 	case j.mode == shape.Buckets:
-		text = fmt.Sprintf("Each run recomputes every %s of %s with an input row stamped (%s) %s.", j.bucket, j.name(j.columns[0].Name), j.stamps(), since)
+		bucket := j.bucket.String()
+		if column := j.columns[0].Name; !strings.EqualFold(column, bucket) {
+			bucket += " of " + j.name(column)
+		}
+		text = fmt.Sprintf("Each run recomputes every %s with an input row stamped (%s) %s.", bucket, j.stamps(), since)
 	case j.mode == shape.Rows:
 		text = fmt.Sprintf("Each run rewrites the rows whose input was stamped (%s) %s.", j.stamps(), since)
 	case j.plan.Match == scoring.MatchTime && j.align > shape.Day:

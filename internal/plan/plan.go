@@ -46,15 +46,18 @@ type Draft struct {
 	combines bool
 	// findings hold for every option.
 	findings []rules.Finding
-	options  []*option
-	keys     []candidateKey
-	hints    []string
+	// limits would refute the model even if it had a watermark.
+	limits  []rules.Finding
+	options []*option
+	keys    []candidateKey
+	hints   []string
 }
 
 // NewDraft lists the ways of converting a model.
 func NewDraft(m Model, q *shape.Query) *Draft {
 	d := &Draft{Model: m, table: q.Table, recursive: q.Recursive, ordered: q.Ordered, combines: q.Combines()}
 	d.findings = append(q.Findings(), d.configFindings()...)
+	d.limits = q.Limits()
 	d.keys = d.candidateKeys()
 	d.options = d.enumerate(q)
 	return d

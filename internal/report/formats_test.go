@@ -19,6 +19,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/pipeline"
 	"github.com/incrementalize/incrementalize/internal/probe"
 	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/survivor"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
@@ -98,6 +99,8 @@ func TestTextAnswersWithNothingToRecommend(t *testing.T) {
 	untimed.ROI = scoring.ROI{Tier: scoring.Low}
 	unpriced := sampleModel("a", 100)
 	unpriced.Savings, unpriced.ROI.Rate, unpriced.RecordedBuilds = nil, "", 0
+	churning := heldBack(sampleModel("a", 400), scoring.DoNotRecommend, rules.NothingToSave, "")
+	churning.Survivor = &survivor.Plan{Design: survivor.Simple}
 	for _, test := range []struct {
 		models []*pipeline.Recommendation
 		want   []string
@@ -107,6 +110,7 @@ func TestTextAnswersWithNothingToRecommend(t *testing.T) {
 		{[]*pipeline.Recommendation{cheapModel("a", 2), cheapModel("b", 45)}, []string{"No table model wastes enough", "2 table models", "the slowest, b, takes 45s"}},
 		{[]*pipeline.Recommendation{heldBack(sampleModel("a b", 400), scoring.DoNotRecommend, rules.RowLimit, "")}, []string{"as it stands", "explain 'a b'`"}},
 		{[]*pipeline.Recommendation{heldBack(sampleModel("a", 400), scoring.Investigate, rules.Hooks, "")}, []string{"No model is ready", "could save about $360 a year"}},
+		{[]*pipeline.Recommendation{churning}, []string{"most of the table; try --strategy survivors"}},
 		{[]*pipeline.Recommendation{unpriced}, []string{"Convert a to save about 1m30s of 1m40s", "incremental_usd_per_hour", "Probes would", "Recorded builds would"}},
 	} {
 		got := written(t, func(w io.Writer) error { return Text(w, &pipeline.Scan{Recommendations: test.models}, Style{}) })

@@ -86,6 +86,10 @@ func (o *overview) gist(r *pipeline.Recommendation) string {
 	if r.Status != scoring.ActionableReview && len(r.Reasons) > 0 {
 		text = reasonGist(r, r.Reasons[0])
 	}
+	// A merge reads each changed key's whole history, which is what survivors avoid.
+	if len(r.Reasons) == 1 && r.Reasons[0].Code == rules.NothingToSave && untriedSurvivors(r) {
+		text += "; try --strategy " + string(r.Survivor.Design.Strategy())
+	}
 	spills := slices.Contains(r.Neighbours, scoring.Spill) || slices.Contains(r.Neighbours, scoring.HeavySpill)
 	prunesPoorly := slices.Contains(r.Neighbours, scoring.PoorPruning)
 	// These explain why a model ranks above one that saves more.

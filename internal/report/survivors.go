@@ -110,10 +110,16 @@ func survivorLines(r *pipeline.Recommendation) []string {
 		return lines
 	}
 	lines = append(lines, "The first build of the survivors costs "+survivorCost(p.Initial)+", and each later one "+survivorCost(p.Steady)+".")
-	if strategy := p.Design.Strategy(); r.Plan.Strategy != strategy {
-		lines = append(lines, fmt.Sprintf("`incrementalize patch --select %s --strategy %s` writes the %s design.", pipeline.Name(r.Node), strategy, p.Design))
+	if untriedSurvivors(r) {
+		lines = append(lines, fmt.Sprintf("`incrementalize patch --select %s --strategy %s` writes the %s design.",
+			pipeline.Name(r.Node), p.Design.Strategy(), p.Design))
 	}
 	return lines
+}
+
+// untriedSurvivors is true when a survivor design suits the model, and is not what was planned.
+func untriedSurvivors(r *pipeline.Recommendation) bool {
+	return r.Survivor != nil && r.Survivor.Design != survivor.None && r.Plan.Strategy != r.Survivor.Design.Strategy()
 }
 
 func survivorRule(p *survivor.Plan) string {

@@ -46,6 +46,17 @@ func (q *Query) Findings() []rules.Finding {
 	return findings
 }
 
+// Limits reports the limits and samples that choose among the rows of every source. A trace finds them too, but a model
+// without a time has nothing to trace.
+func (q *Query) Limits() (findings []rules.Finding) {
+	for _, m := range q.root.rowMarks {
+		if m.kind == limitMark && len(m.sources) == len(q.root.sources) {
+			findings = append(findings, rules.Finding{Code: rules.RowLimit, At: m.at, Detail: "rows are chosen by " + m.name})
+		}
+	}
+	return findings
+}
+
 func (q *Query) depends(m *mark) bool { return m == nil || slices.ContainsFunc(q.live, m.same) }
 
 // judge turns what a trace collected into findings, now that all of its feeds are known.
