@@ -96,7 +96,7 @@ func assumptionsHold(r *pipeline.Recommendation) bool {
 		switch {
 		case says("each arrives with a later") && (says("orders") || says("hits") || says("event_time")),
 			says("arrive, and stop changing") && (says("orders") && !says("updated_at") || says("events") && !says("loaded_at") || says("event_time") && says(" or ")),
-			says("what a row takes from") && !says("takes from users does"):
+			says("what a row takes from") && !says("takes from users does") && !says("takes from users stops"):
 			return false
 		}
 	}

@@ -146,7 +146,12 @@ func (j *judgement) assumeOfInputs(assume func(format string, args ...any)) {
 			joined = append(joined, side.Source.Name)
 		}
 	}
-	if len(joined) > 0 {
+	switch {
+	case len(joined) == 0:
+	case j.evidence.Watermark.EventTime && j.mode == shape.Since && j.plan.Strategy != scoring.Append:
+		// The lookback may have been widened over just such changes, so it would be untrue to assume that there are none.
+		assume("what a row takes from %s stops changing within %s too", list(joined, "and"), count(int64(j.lookback.days), "day"))
+	default:
 		assume("what a row takes from %s does not change once the row is built", list(joined, "and"))
 	}
 	for _, origin := range j.Required {

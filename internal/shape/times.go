@@ -97,7 +97,7 @@ func timeFunction(e *expr, constants []*expr) (timeStep, bool) {
 	switch e.op {
 	case "date_trunc", "timestamp_trunc", "datetime_trunc", "trunc":
 		return truncation(e, constants)
-	case "time_bucket":
+	case "time_bucket", "time_slice":
 		days, ok := intervalDays(constants)
 		return timeStep{shift: days}, ok
 	case "+", "-", "dateadd", "date_add", "date_sub", "timestamp_add", "timestamp_sub", "timestampadd", "datetime_add", "datetime_sub":
