@@ -70,7 +70,7 @@ func runCase(t *testing.T, path string) {
 		options.Overrides.Strategy = scoring.Strategy(strings.TrimSpace(string(archive.Files[i].Data)))
 	}
 	recommendations := scan(t, project, options).Recommendations
-	slices.SortFunc(recommendations, func(a, b *pipeline.Recommendation) int { return strings.Compare(a.Node.Name, b.Node.Name) })
+	slices.SortFunc(recommendations, byName)
 	got := map[string]string{}
 	for _, r := range recommendations {
 		got["want/verdicts"] += verdict(r)
@@ -94,6 +94,8 @@ func runCase(t *testing.T, path string) {
 		}
 	}
 }
+
+func byName(a, b *pipeline.Recommendation) int { return strings.Compare(a.Node.Name, b.Node.Name) }
 
 func verdict(r *pipeline.Recommendation) string {
 	var text strings.Builder

@@ -71,7 +71,7 @@ func forceMicrobatch(t *testing.T, backend warehousetest.Backend, archive *txtar
 	if err != nil {
 		t.Fatal(err)
 	}
-	slices.SortFunc(result.Recommendations, func(a, b *pipeline.Recommendation) int { return strings.Compare(a.Node.Name, b.Node.Name) })
+	slices.SortFunc(result.Recommendations, byName)
 	var text strings.Builder
 	for _, r := range result.Recommendations {
 		text.WriteString(verdict(r))

@@ -182,8 +182,7 @@ func (d *Draft) isSourceID(key candidateKey) bool {
 func fixed(c shape.Column) bool {
 	return isID(c) && c.Copied || every(c.Origins, func(o shape.Origin) bool {
 		_, id := naming.KeyRank(o.Column)
-		keyed := slices.ContainsFunc(o.Source.Keys, func(k shape.Key) bool { return hasName(k.Columns, o.Column) })
-		return id || keyed || o.Source.Role(o.Column) == naming.CreationTime
+		return id || o.InKey() || o.Role() == naming.CreationTime
 	})
 }
 

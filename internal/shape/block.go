@@ -229,7 +229,7 @@ func (blk *block) collectFacts(rel *relation) {
 		rel.filtered = rel.filtered || i > 0 && !src.optional && !src.expands
 		deciding = append(deciding, src.on...)
 	}
-	for _, key := range slices.Concat(blk.groups, blk.subtotals) {
+	for _, key := range blk.groupedBy() {
 		if !key.lineage.StampsBuild() {
 			deciding = append(deciding, key)
 		}

@@ -39,9 +39,7 @@ func (t *tracer) addGate(at rules.Place, origins []Origin, kind gateKind) {
 }
 
 // mayChange is false for a column that no update of its row can alter.
-func (o Origin) mayChange() bool {
-	return o.Source.Kind != Seed && !slices.ContainsFunc(o.Source.Keys, func(k Key) bool { return hasName(k.Columns, o.Column) })
-}
+func (o Origin) mayChange() bool { return o.Source.Kind != Seed && !o.InKey() }
 
 // noteGates looks at each condition that can drop a row of the followed sources.
 func (p *passage) noteGates(carried func(source int) bool) {

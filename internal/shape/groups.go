@@ -41,13 +41,16 @@ func (b *binder) bindGroups(columns []Column) {
 	}
 }
 
+// groupedBy are the keys of any of the block's grouping sets.
+func (blk *block) groupedBy() []*expr { return append(slices.Clip(blk.groups), blk.subtotals...) }
+
 // inferAggregates finds the aggregates that no list names: under GROUP BY, whatever the groups do not fix is one.
 func (b *binder) inferAggregates(columns []Column) {
 	blk := b.block
 	if blk.node.GroupBy == nil || len(blk.sources()) == 0 {
 		return
 	}
-	keys := append(slices.Clip(blk.groups), blk.subtotals...)
+	keys := blk.groupedBy()
 	for i, c := range columns {
 		if c.expr.kind == scalarExpr && !c.expr.fixedBy(keys) && !c.expr.contains(func(e *expr) bool { return e.kind > scalarExpr }) {
 			b.addMark(c.expr, aggregateMark, c.expr.op+"()")
@@ -58,7 +61,7 @@ func (b *binder) inferAggregates(columns []Column) {
 
 // markRevised flags the columns that a group's other rows can change, though no aggregate function shows it.
 func (blk *block) markRevised(columns []Column) {
-	keys := append(slices.Clip(blk.groups), blk.subtotals...)
+	keys := blk.groupedBy()
 	for i, c := range columns {
 		if blk.grouped() && !c.expr.fixedBy(keys) || blk.winners != nil && !c.expr.fixedBy(blk.winners.partition) {
 			columns[i].Lineage = c.revised()

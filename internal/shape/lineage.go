@@ -46,6 +46,11 @@ func (o Origin) String() string {
 	return o.Source.Name + "." + o.Column
 }
 
+// InKey reports whether the column is part of one of its source's keys.
+func (o Origin) InKey() bool {
+	return slices.ContainsFunc(o.Source.Keys, func(k Key) bool { return hasName(k.Columns, o.Column) })
+}
+
 func (o Origin) is(other Origin) bool {
 	return o.Source == other.Source && strings.EqualFold(o.Column, other.Column)
 }
