@@ -22,8 +22,8 @@ type column struct {
 	castTo string
 	// single is true when either side is a 32-bit float.
 	single bool
-	// hashText is true when its text is to be hashed in its place.
-	hashText bool
+	// readType is the type that read gives, or empty when it is not known.
+	readType string
 }
 
 const asText = "text"
@@ -33,7 +33,7 @@ func (e engine) pairColumns(a, b telemetry.Column) column {
 	if !strings.EqualFold(a.Type, b.Type) {
 		c.castTo, c.class = e.commonType(a.Type, b.Type)
 	}
-	c.hashText = e.collides != nil && e.collides.MatchString(strings.ToLower(cmp.Or(c.castTo, a.Type)))
+	c.readType = cmp.Or(c.castTo, a.Type)
 	for side, stored := range []telemetry.Column{a, b} {
 		c.read[side] = e.read(stored, c.castTo)
 		c.single = c.single || slices.Contains(e.singles, strings.ToLower(stored.Type))
@@ -68,8 +68,6 @@ func (e engine) commonType(a, b string) (string, dialect.Class) {
 func (e engine) read(stored telemetry.Column, castTo string) string {
 	x, typeName := e.dialect.Quote(stored.Name), strings.ToLower(stored.Type)
 	switch {
-	case slices.ContainsFunc(e.opaque, func(start string) bool { return strings.HasPrefix(typeName, start) }):
-		return e.serialize + "(" + x + ")"
 	case castTo == asText && dialect.Classify(typeName) == dialect.Other:
 		return e.nestedText(x)
 	case castTo == asText:

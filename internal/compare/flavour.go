@@ -2,7 +2,6 @@ package compare
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
@@ -28,8 +27,6 @@ type flavour struct {
 	// cannot be hashed without it.
 	serialize string
 	opaque    []string
-	// collides matches the types whose hashes confuse ordinary values. Their text is hashed instead. It may be nil.
-	collides *regexp.Regexp
 }
 
 var flavours = map[*dialect.Dialect]flavour{
@@ -61,8 +58,6 @@ select matviewname from pg_catalog.pg_matviews where current_database() = {datab
 where lower(table_catalog) = lower({database}) and lower(table_schema) = lower({schema})`,
 		foldsTables: true,
 		double:      "double", timestamp: "timestamp", zoned: "timestamptz", singles: []string{"float", "real"},
-		// A 128-bit number hashes as the XOR of its halves, so 0 meets -1; and an empty list hashes as NULL does.
-		collides: regexp.MustCompile(`hugeint|uuid|^decimal\((19|[23]\d)|\[|^(struct|map|union)`),
 	},
 	dialect.Databricks: {
 		tables:      "select table_name from {catalog}information_schema.tables where table_schema = lower({schema})",

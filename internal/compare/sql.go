@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/telemetry"
 )
 
@@ -32,12 +33,11 @@ func (p *pair) hash(columns ...column) string {
 	if len(columns) == 0 {
 		return p.dialect.Hash("in_b * 0")
 	}
-	return p.dialect.Hash(each(columns, func(c column) string {
-		if c.hashText {
-			return p.dialect.Text(c.alias)
-		}
-		return c.alias
-	})...)
+	values := make([]dialect.Value, len(columns))
+	for i, c := range columns {
+		values[i] = dialect.Value{SQL: c.alias, Type: c.readType}
+	}
+	return p.dialect.RowHash.Of(values...)
 }
 
 // sideCounts are the aggregates n_a and n_b: a group's rows on each side.

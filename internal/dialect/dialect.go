@@ -25,6 +25,8 @@ type Dialect struct {
 	Title string
 
 	Syntax Syntax
+	// RowHash has no Name where no hash function is known.
+	RowHash RowHash
 
 	Fold       Fold
 	IdentQuote string
@@ -56,20 +58,17 @@ type Dialect struct {
 	// StrictTimeTypes is true when dates, datetimes and timestamps cannot be compared with each other.
 	StrictTimeTypes bool
 
-	now        string
-	minusDays  string // {x} {n}
-	toDate     string // {x}; empty for a plain cast
-	truncate   string // {x} {unit}; gives a date
-	exactTime  string // {x}; text that keeps every digit of a time
-	epoch      string // {x}; gives whole seconds
-	hashColumn string // {x}; one column's part of hash
-	hashJoin   string
-	hash       string // {x}; gives an integer in [0, 2^HashBits)
-	wideSum    string // {x}; a sum of hashes that cannot overflow
-	tuple      string // {x}; a select list that a row value can be compared with
-	text       string // the type of unbounded text
-	fence      string // ends a subquery whose expressions must be computed once, not at each use
-	approx     string // {x}; empty where there is no approximate distinct count
+	now       string
+	minusDays string // {x} {n}
+	toDate    string // {x}; empty for a plain cast
+	truncate  string // {x} {unit}; gives a date
+	exactTime string // {x}; text that keeps every digit of a time
+	epoch     string // {x}; gives whole seconds
+	wideSum   string // {x}; a sum of hashes that cannot overflow
+	tuple     string // {x}; a select list that a row value can be compared with
+	text      string // the type of unbounded text
+	fence     string // ends a subquery whose expressions must be computed once, not at each use
+	approx    string // {x}; empty where there is no approximate distinct count
 }
 
 // All lists the dialects.

@@ -1,6 +1,9 @@
 package dialect_test
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -108,6 +111,27 @@ func TestEveryTemplateUsesItsArgument(t *testing.T) {
 			if !strings.Contains(sql, x) || strings.ContainsAny(sql, "{}") || strings.Count(sql, "(") != strings.Count(sql, ")") {
 				t.Errorf("%s: %q is malformed", d.Name, sql)
 			}
+		}
+	}
+}
+
+// Sums are stored under their hash's name, so a recipe that changes needs a new name.
+func TestHashRecipesKeepTheirNames(t *testing.T) {
+	digests := map[string]string{
+		"snowflake-2":  "5594f131",
+		"bigquery-2":   "cb14ae41",
+		"redshift-2":   "fbf68fa3",
+		"postgres-2":   "29df1f94",
+		"duckdb-2":     "86b49628",
+		"databricks-2": "b78be0dc",
+	}
+	for _, d := range dialect.All() {
+		recipe, err := json.Marshal(d.RowHash)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprintf("%.4x", sha256.Sum256(recipe)); got != digests[d.RowHash.Name] {
+			t.Errorf("the recipe of %s has changed to %s; give it a new name", d.RowHash.Name, got)
 		}
 	}
 }

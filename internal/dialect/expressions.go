@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// HashBits is the width of the integers that Hash gives.
-const HashBits = 60
-
 // fill puts x into a template last, so that braces in x stay as they are.
 func fill(template, x string) string { return strings.ReplaceAll(template, "{x}", x) }
 
@@ -65,19 +62,6 @@ func (d *Dialect) ExactTime(x string) string {
 
 // Epoch is the date or timestamp x as whole seconds since 1970, reading its wall-clock time as UTC.
 func (d *Dialect) Epoch(x string) string { return fill(d.epoch, x) }
-
-// Hash is a non-negative integer of HashBits bits that depends on every value, on their order and on which are NULL.
-// It is comparable only with hashes of the same types from the same engine.
-func (d *Dialect) Hash(values ...string) string {
-	parts := make([]string, len(values))
-	for i, value := range values {
-		parts[i] = fill(d.hashColumn, value)
-	}
-	return fill(d.hash, strings.Join(parts, d.hashJoin))
-}
-
-// SumHashes adds up a column of hashes without overflow. Unlike an XOR, a sum does not cancel duplicate rows.
-func (d *Dialect) SumHashes(x string) string { return fill(d.wideSum, x) }
 
 // Tuple is the select list of a subquery that a row value of several columns is looked up in.
 func (d *Dialect) Tuple(columns []string) string {

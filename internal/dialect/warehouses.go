@@ -1,118 +1,103 @@
 package dialect
 
-// hashMask keeps the low HashBits bits of a signed 64-bit hash.
-const hashMask = "1152921504606846975"
-
 // Snowflake leaves out insert_overwrite, which there replaces the whole table.
 var Snowflake = &Dialect{
-	Name: "snowflake", Title: "Snowflake", Syntax: snowflakeSyntax,
+	Name: "snowflake", Title: "Snowflake", Syntax: snowflakeSyntax, RowHash: snowflakeHash,
 	Fold: FoldUpper, IdentQuote: `"`, EscapesWithBackslash: true,
 	Strategies:    []string{"merge", "append", "delete+insert", "microbatch"},
 	DynamicTables: true, NestedRecursion: true, OwnOffsets: true,
 
-	now:        "current_timestamp",
-	minusDays:  "dateadd(day, -{n}, {x})",
-	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
-	exactTime:  "to_char({x}, 'YYYY-MM-DD HH24:MI:SS.FF9 TZHTZM')",
-	epoch:      "date_part(epoch_second, cast({x} as timestamp_ntz))",
-	hashColumn: "{x}", hashJoin: ", ",
-	hash:    "bitand(hash({x}), " + hashMask + ")",
-	wideSum: "sum({x})",
-	tuple:   "{x}",
-	text:    "varchar",
+	now:       "current_timestamp",
+	minusDays: "dateadd(day, -{n}, {x})",
+	truncate:  "cast(date_trunc('{unit}', {x}) as date)",
+	exactTime: "to_char({x}, 'YYYY-MM-DD HH24:MI:SS.FF9 TZHTZM')",
+	epoch:     "date_part(epoch_second, cast({x} as timestamp_ntz))",
+	wideSum:   "sum({x})",
+	tuple:     "{x}",
+	text:      "varchar",
 }
 
 // BigQuery has an adapter that rejects append and delete+insert.
 var BigQuery = &Dialect{
-	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax,
+	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax, RowHash: bigQueryHash,
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
 	Strategies:  []string{"merge", "insert_overwrite", "microbatch"},
 	Partitioned: true, StrictTimeTypes: true, ZonedByDefault: true, GroupsByAlias: true,
 
-	now:        "current_timestamp()",
-	minusDays:  "date_sub(cast({x} as date), interval {n} day)",
-	toDate:     "date({x})",
-	truncate:   "date_trunc(date({x}), {unit})",
-	epoch:      "unix_seconds(cast({x} as timestamp))",
-	hashColumn: "to_json_string({x})", hashJoin: ", '|', ",
-	hash:    "(farm_fingerprint(concat({x})) & " + hashMask + ")",
-	wideSum: "sum(cast({x} as bignumeric))",
-	tuple:   "({x})",
-	text:    "string",
+	now:       "current_timestamp()",
+	minusDays: "date_sub(cast({x} as date), interval {n} day)",
+	toDate:    "date({x})",
+	truncate:  "date_trunc(date({x}), {unit})",
+	epoch:     "unix_seconds(cast({x} as timestamp))",
+	wideSum:   "sum(cast({x} as bignumeric))",
+	tuple:     "({x})",
+	text:      "string",
 }
 
-// Redshift cannot cast every type to text, so each column goes through fnv_hash first.
+// Redshift merges slowly, so large tables are matched by delete+insert.
 var Redshift = &Dialect{
-	Name: "redshift", Title: "Redshift", Syntax: redshiftSyntax,
+	Name: "redshift", Title: "Redshift", Syntax: redshiftSyntax, RowHash: redshiftHash,
 	Fold: FoldLower, IdentQuote: `"`, EscapesWithBackslash: true,
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 6}, NamesCasts: true, SlowMerge: true,
 
-	now:        "getdate()",
-	minusDays:  "{x} - interval '{n} day'",
-	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
-	epoch:      "cast(floor(extract(epoch from cast({x} as timestamp))) as bigint)",
-	hashColumn: "case when {x} is null then '' else cast(fnv_hash({x}) as varchar) end", hashJoin: " || '|' || ",
-	hash:    "strtol(substring(md5({x}), 1, 15), 16)",
-	wideSum: "sum(cast({x} as decimal(38, 0)))",
-	tuple:   "{x}",
-	text:    "varchar(65535)",
-	approx:  "approximate count(distinct {x})",
+	now:       "getdate()",
+	minusDays: "{x} - interval '{n} day'",
+	truncate:  "cast(date_trunc('{unit}', {x}) as date)",
+	epoch:     "cast(floor(extract(epoch from cast({x} as timestamp))) as bigint)",
+	wideSum:   "sum(cast({x} as decimal(38, 0)))",
+	tuple:     "{x}",
+	text:      "varchar(65535)",
+	approx:    "approximate count(distinct {x})",
 }
 
 // Postgres merges from server version 15.
 var Postgres = &Dialect{
-	Name: "postgres", Title: "Postgres", Syntax: postgresSyntax,
+	Name: "postgres", Title: "Postgres", Syntax: postgresSyntax, RowHash: postgresHash,
 	Fold: FoldLower, IdentQuote: `"`,
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true,
 
-	now:        "current_timestamp",
-	minusDays:  "{x} - interval '{n} day'",
-	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
-	epoch:      "cast(floor(date_part('epoch', cast({x} as timestamp))) as bigint)",
-	fence:      " offset 0",
-	hashColumn: "{x}", hashJoin: ", ",
-	hash:    "(hashtextextended(cast(row({x}) as text), 0) & " + hashMask + ")",
-	wideSum: "sum({x})",
-	tuple:   "{x}",
-	text:    "text",
+	now:       "current_timestamp",
+	minusDays: "{x} - interval '{n} day'",
+	truncate:  "cast(date_trunc('{unit}', {x}) as date)",
+	epoch:     "cast(floor(date_part('epoch', cast({x} as timestamp))) as bigint)",
+	fence:     " offset 0",
+	wideSum:   "sum({x})",
+	tuple:     "{x}",
+	text:      "text",
 }
 
-// DuckDB combines the hashes of several arguments weakly, so the result is hashed again.
+// DuckDB merges from dbt 1.10.
 var DuckDB = &Dialect{
-	Name: "duckdb", Title: "DuckDB", Syntax: duckDBSyntax,
+	Name: "duckdb", Title: "DuckDB", Syntax: duckDBSyntax, RowHash: duckDBHash,
 	Fold: FoldNone, IdentQuote: `"`,
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 10}, NestedRecursion: true,
 
-	now:        "current_timestamp",
-	minusDays:  "{x} - interval '{n} day'",
-	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
-	epoch:      "cast(floor(epoch(cast({x} as timestamp))) as bigint)",
-	hashColumn: "{x}", hashJoin: ", ",
-	hash:    "cast(hash(hash({x})) >> 4 as bigint)",
-	wideSum: "sum({x})",
-	tuple:   "{x}",
-	text:    "varchar",
+	now:       "current_timestamp",
+	minusDays: "{x} - interval '{n} day'",
+	truncate:  "cast(date_trunc('{unit}', {x}) as date)",
+	epoch:     "cast(floor(epoch(cast({x} as timestamp))) as bigint)",
+	wideSum:   "sum({x})",
+	tuple:     "{x}",
+	text:      "varchar",
 }
 
-// Databricks hashes each column's nullness beside it, because xxhash64 skips NULL arguments.
+// Databricks has an adapter that quotes keys itself.
 var Databricks = &Dialect{
-	Name: "databricks", Title: "Databricks", Syntax: databricksSyntax,
+	Name: "databricks", Title: "Databricks", Syntax: databricksSyntax, RowHash: databricksHash,
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	QuotesKeys: true, ZonedByDefault: true,
 
-	now:        "current_timestamp()",
-	minusDays:  "{x} - interval {n} day",
-	truncate:   "cast(date_trunc('{unit}', {x}) as date)",
-	epoch:      "unix_seconds(from_utc_timestamp(cast({x} as timestamp), current_timezone()))",
-	hashColumn: "{x}, {x} is null", hashJoin: ", ",
-	hash:    "(xxhash64({x}) & " + hashMask + ")",
-	wideSum: "sum(cast({x} as decimal(38, 0)))",
-	tuple:   "{x}",
-	text:    "string",
+	now:       "current_timestamp()",
+	minusDays: "{x} - interval {n} day",
+	truncate:  "cast(date_trunc('{unit}', {x}) as date)",
+	epoch:     "unix_seconds(from_utc_timestamp(cast({x} as timestamp), current_timezone()))",
+	wideSum:   "sum(cast({x} as decimal(38, 0)))",
+	tuple:     "{x}",
+	text:      "string",
 }
 
 // Generic is standard SQL, for reading the models of an adapter that is not supported.

@@ -18,7 +18,7 @@ type Change struct {
 
 // Compare returns what changed between two snapshots, or false when their hashes cannot be compared.
 func Compare(before, after Snapshot) (Change, bool) {
-	if before.Engine != after.Engine || before.Columns != after.Columns {
+	if before.Hash != after.Hash || before.Engine != after.Engine || before.Columns != after.Columns {
 		return Change{}, false
 	}
 	c := Change{

@@ -12,6 +12,8 @@ type Snapshot struct {
 	Clock Instant
 	// WeekStart is the day that the warehouse truncates a week to.
 	WeekStart time.Weekday
+	// Hash is the name of the dialect.RowHash that made every sum and unit hash. It is empty for those of ledger format 1.
+	Hash string
 	// Engine is the hash of some constants. It changes when the warehouse's hash function does.
 	Engine uint64
 	// Columns is a digest of the names of the hashed columns.

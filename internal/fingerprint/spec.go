@@ -19,8 +19,9 @@ const (
 	MaxInputs = 32
 )
 
-// Querier runs one SELECT. A telemetry.Warehouse is one.
+// Querier is the part of a telemetry.Warehouse that reads tables.
 type Querier interface {
+	Describe(ctx context.Context, relations []telemetry.Relation) ([]telemetry.Table, error)
 	Query(ctx context.Context, sql string) (telemetry.Result, error)
 }
 

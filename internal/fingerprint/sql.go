@@ -18,12 +18,12 @@ const (
 )
 
 // SQL returns the statements that Take runs, or none for a Spec that Take would refuse. It shows each sample's bound
-// at its widest, since the first statement decides it.
+// at its widest, since the first statement decides it, and hashes each column as if its type were unknown.
 func SQL(d *dialect.Dialect, spec Spec) []string {
 	if check(d, spec) != nil {
 		return nil
 	}
-	w := writer{d}
+	w := writer{Dialect: d}
 	statements := []string{w.survey(spec), w.tally(spec.Relation, spec.Columns, spec.timeColumns())}
 	for i, view := range spec.Views {
 		statements = append(statements,
@@ -36,7 +36,10 @@ func SQL(d *dialect.Dialect, spec Spec) []string {
 }
 
 // writer writes the statements. Its own aliases are bare; every name of the user's is quoted and qualified.
-type writer struct{ *dialect.Dialect }
+type writer struct {
+	*dialect.Dialect
+	tables []telemetry.Table
+}
 
 func (w writer) from(r telemetry.Relation) string {
 	return "from " + w.QuotePath(r.Database, r.Schema, r.Name) + " as src"
@@ -51,20 +54,37 @@ func (w writer) unitColumn(c UnitColumn) string {
 	return w.Truncate(w.column(c.Name), c.Truncate)
 }
 
-func (w writer) rowHash(columns []string) string {
-	values := slices.Sorted(slices.Values(columns))
-	for i, name := range values {
-		values[i] = w.column(name)
+// value is a column with its type, where that is known.
+func (w writer) value(relation telemetry.Relation, name string) dialect.Value {
+	value := dialect.Value{SQL: w.column(name)}
+	if i := slices.IndexFunc(w.tables, func(t telemetry.Table) bool { return t.Relation == relation }); i >= 0 {
+		for _, c := range w.tables[i].Columns {
+			if c.Name == name || value.Type == "" && strings.EqualFold(c.Name, name) {
+				value.Type = c.Type
+			}
+		}
 	}
-	return w.Hash(values...)
+	return value
 }
 
-func (w writer) unitHash(unit []UnitColumn) string {
-	var values []string
-	for _, column := range sortedUnit(unit) {
-		values = append(values, w.unitColumn(column))
+func (w writer) rowHash(relation telemetry.Relation, columns []string) string {
+	var values []dialect.Value
+	for _, name := range slices.Sorted(slices.Values(columns)) {
+		values = append(values, w.value(relation, name))
 	}
-	return w.Hash(values...)
+	return w.RowHash.Of(values...)
+}
+
+func (w writer) unitHash(relation telemetry.Relation, unit []UnitColumn) string {
+	var values []dialect.Value
+	for _, column := range sortedUnit(unit) {
+		value := w.value(relation, column.Name)
+		if column.Truncate != "" {
+			value = dialect.Value{SQL: w.unitColumn(column), Type: "date"}
+		}
+		values = append(values, value)
+	}
+	return w.RowHash.Of(values...)
 }
 
 func date(t Instant) string { return "cast('" + t.Time().Format(time.DateOnly) + "' as date)" }
@@ -101,7 +121,7 @@ func (w writer) survey(spec Spec) string {
 		outer = append(outer, w.instant("max("+t+")"), w.instant("max(case when "+w.notFuture(t)+" then "+t+" end)"))
 	}
 	for i, view := range spec.Views {
-		inner = append(inner, fmt.Sprintf("%s as u%d", w.unitHash(view.Unit), i))
+		inner = append(inner, fmt.Sprintf("%s as u%d", w.unitHash(spec.Relation, view.Unit), i))
 		outer = append(outer, fmt.Sprintf("count(distinct case when u%d < %d then u%[1]d end)", i, allHashes/censusShare))
 	}
 	return selectList(named(outer)) + fromQuery(selectList(inner)+w.from(spec.Relation), "surveyed")
@@ -110,7 +130,7 @@ func (w writer) survey(spec Spec) string {
 // tally is the one scan that hashes every row. Each row of its result holds a count and a sum, then for each time
 // column: 0 if the row is grouped by it, the day, and 1 for the rows that are not after the column's Split.
 func (w writer) tally(relation telemetry.Relation, columns []string, times []TimeColumn) string {
-	inner := []string{w.rowHash(columns) + " as row_hash"}
+	inner := []string{w.rowHash(relation, columns) + " as row_hash"}
 	grouped := []string{"count(*) as row_count", w.SumHashes("row_hash") + " as row_sum"}
 	outer := []string{"row_count", "row_sum"}
 	var sets []string
@@ -136,8 +156,8 @@ func (w writer) tally(relation telemetry.Relation, columns []string, times []Tim
 
 // sample hashes only the rows of the units below a bound. Each row of its result holds a unit's hash, count, sum and times.
 func (w writer) sample(spec Spec, view View, below uint64, limit int) string {
-	unit := w.unitHash(view.Unit)
-	inner := []string{unit + " as unit_hash", w.rowHash(spec.Columns) + " as row_hash"}
+	unit := w.unitHash(spec.Relation, view.Unit)
+	inner := []string{unit + " as unit_hash", w.rowHash(spec.Relation, spec.Columns) + " as row_hash"}
 	outer := []string{"unit_hash", "count(*)", w.SumHashes("row_hash")}
 	for i, name := range spec.Times {
 		inner = append(inner, fmt.Sprintf("%s as t%d", w.column(name), i))

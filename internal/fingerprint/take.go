@@ -24,7 +24,7 @@ var errMoving = errors.New("the table changed while it was being read; record ag
 
 // Take fingerprints a table with two scans, one more for each view, and one of each input.
 func Take(ctx context.Context, q Querier, d *dialect.Dialect, spec Spec) (Snapshot, error) {
-	t := taker{q: q, w: writer{d}, spec: spec}
+	t := taker{q: q, w: writer{Dialect: d}, spec: spec}
 	if err := t.take(ctx); err != nil {
 		return Snapshot{}, fmt.Errorf("cannot fingerprint %s: %w", spec.Relation.Name, err)
 	}
@@ -32,7 +32,7 @@ func Take(ctx context.Context, q Querier, d *dialect.Dialect, spec Spec) (Snapsh
 }
 
 func check(d *dialect.Dialect, spec Spec) error {
-	if d.Hash("1") == "" {
+	if d.RowHash.Name == "" {
 		return fmt.Errorf("no hash function is known for %s", d.Title)
 	}
 	return spec.validate()
@@ -49,8 +49,11 @@ func (t *taker) take(ctx context.Context) error {
 	if err := check(t.w.Dialect, t.spec); err != nil {
 		return err
 	}
+	if err := t.describe(ctx); err != nil {
+		return err
+	}
 	s := &t.snapshot
-	s.Columns, s.Times = digest(t.spec.Columns), t.spec.timeColumns()
+	s.Hash, s.Columns, s.Times = t.w.RowHash.Name, digest(t.spec.Columns), t.spec.timeColumns()
 	rows, units, err := t.survey(ctx)
 	if err != nil {
 		return err
@@ -77,6 +80,16 @@ func (t *taker) take(ctx context.Context) error {
 	}
 	s.fit()
 	return nil
+}
+
+// describe learns the columns' types, which decide how each is hashed.
+func (t *taker) describe(ctx context.Context) (err error) {
+	relations := []telemetry.Relation{t.spec.Relation}
+	for _, input := range t.spec.Inputs {
+		relations = append(relations, input.Relation)
+	}
+	t.w.tables, err = t.q.Describe(ctx, relations)
+	return err
 }
 
 // survey notes the clock and the maxima, and returns the number of rows and an estimate of each view's units.

@@ -85,6 +85,9 @@ func brief(o fp.Outcome) string {
 
 func checkFirstSnapshot(t *testing.T, s fp.Snapshot) {
 	t.Helper()
+	if s.Hash == "" {
+		t.Error("the snapshot does not name its hash")
+	}
 	var got []string
 	for _, c := range s.Times {
 		got = append(got, fmt.Sprintf("max %s, latest %s, %d null, %d buckets",
@@ -114,6 +117,10 @@ func checkFirstSnapshot(t *testing.T, s fp.Snapshot) {
 
 // canned answers each query with the next row, whose cells are separated by spaces.
 type canned []string
+
+func (*canned) Describe(context.Context, []telemetry.Relation) ([]telemetry.Table, error) {
+	return nil, nil
+}
 
 func (c *canned) Query(context.Context, string) (telemetry.Result, error) {
 	var row []telemetry.Cell
@@ -149,7 +156,10 @@ func TestTakeRefuses(t *testing.T) {
 
 func TestCompareNeedsTheSameHashes(t *testing.T) {
 	before := fp.Snapshot{Engine: 1, Columns: "a"}
-	for after, want := range map[*fp.Snapshot]bool{{Engine: 1, Columns: "a"}: true, {Engine: 2, Columns: "a"}: false, {Engine: 1, Columns: "b"}: false} {
+	for after, want := range map[*fp.Snapshot]bool{
+		{Engine: 1, Columns: "a"}: true, {Engine: 2, Columns: "a"}: false, {Engine: 1, Columns: "b"}: false,
+		{Hash: "duckdb-2", Engine: 1, Columns: "a"}: false,
+	} {
 		if _, ok := fp.Compare(before, *after); ok != want {
 			t.Errorf("Compare with %+v: %v, want %v", *after, ok, want)
 		}

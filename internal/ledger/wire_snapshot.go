@@ -10,6 +10,7 @@ import (
 type wireSnapshot struct {
 	Clock     *int64       `json:"clock"`
 	WeekStart int          `json:"week_start"`
+	Hash      string       `json:"hash,omitempty"`
 	Engine    uint64       `json:"engine,string"`
 	Columns   string       `json:"columns"`
 	Total     wireTally    `json:"total"`
@@ -59,7 +60,7 @@ type wireInput struct {
 
 func wireSnapshotOf(s *fingerprint.Snapshot) *wireSnapshot {
 	w := &wireSnapshot{
-		Clock: seconds(s.Clock), WeekStart: int(s.WeekStart), Engine: s.Engine, Columns: s.Columns, Total: wireTally(s.Tally),
+		Clock: seconds(s.Clock), WeekStart: int(s.WeekStart), Hash: s.Hash, Engine: s.Engine, Columns: s.Columns, Total: wireTally(s.Tally),
 	}
 	for _, column := range s.Times {
 		w.Times = append(w.Times, wireTimeOf(column))
@@ -83,7 +84,7 @@ func wireSnapshotOf(s *fingerprint.Snapshot) *wireSnapshot {
 
 func (w *wireSnapshot) snapshot() (_ *fingerprint.Snapshot, err error) {
 	s := &fingerprint.Snapshot{
-		Clock: instant(w.Clock), WeekStart: time.Weekday(w.WeekStart), Engine: w.Engine, Columns: w.Columns,
+		Clock: instant(w.Clock), WeekStart: time.Weekday(w.WeekStart), Hash: w.Hash, Engine: w.Engine, Columns: w.Columns,
 		Tally: fingerprint.Tally(w.Total),
 	}
 	for _, wire := range w.Times {

@@ -1,7 +1,6 @@
 package warehousetest_test
 
 import (
-	"fmt"
 	"math/big"
 	"strconv"
 	"testing"
@@ -9,38 +8,6 @@ import (
 	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/warehousetest"
 )
-
-func (c contract) hash(t *testing.T) {
-	distinct := []string{
-		"1, 2, 'a', 'b'", "2, 1, 'a', 'b'", "1, 2, 'b', 'a'", "1, 1, 'a', 'a'", "2, 2, 'a', 'a'",
-		"1, null, 'a', 'b'", "null, 1, 'a', 'b'", "0, 1, 'a', 'b'", "null, null, null, null", "0, 0, '', ''",
-		"1, 2, 'ab', ''", "1, 2, '', 'ab'", "1, 2, null, 'ab'", "1, 2, 'a,b', 'c'", "1, 2, 'a', 'b,c'", "1, 2, 'a|b', 'c'", "1, 2, 'a', 'b|c'",
-	}
-	table := c.Quote(c.Create(t, "hashed", "i integer, j integer, s text, u text", append(distinct, distinct...)...))
-	counts := map[uint64]int{}
-	for _, row := range warehousetest.Rows(t, c.Warehouse, "select "+c.Dialect.Hash("i", "j", "s", "u")+" from "+table) {
-		hash, err := strconv.ParseUint(row[0], 10, dialect.HashBits)
-		if err != nil {
-			t.Error(err)
-		}
-		counts[hash]++
-	}
-	if len(counts) != len(distinct) {
-		t.Errorf("%d different rows have %d hashes", len(distinct), len(counts))
-	}
-
-	// Two changes must not cancel out, as they do when a hash is an XOR of its columns'.
-	pairs := c.Quote(c.Create(t, "pairs", "n integer", "0", "1", "2", "3", "4", "5", "6", "7", "8", "9"))
-	c.want(t, fmt.Sprintf("select count(distinct %s) from %s as a cross join %[2]s as b cross join %[2]s as c cross join %[2]s as d",
-		c.Dialect.Hash("a.n", "b.n", "c.n", "d.n"), pairs), row("10000"))
-
-	typed := c.Quote(c.Create(t, "hashed_types", "m decimal(12, 2), f double precision, b boolean, d date, ts timestamp",
-		"1.25, 0.5, true, '2024-01-01', '2024-01-01 00:00:00.000001'", "1.26, 0.25, false, '2024-01-02', '2024-01-01 00:00:00.000002'",
-		"null, null, null, null, null"))
-	for _, column := range []string{"m", "f", "b", "d", "ts"} {
-		c.want(t, "select count(distinct "+c.Dialect.Hash(column)+") from "+typed, row("3"))
-	}
-}
 
 func (c contract) sumHashes(t *testing.T) {
 	var rows []string

@@ -175,3 +175,6 @@ func Template(text string) func([]string) string {
 		return strings.NewReplacer(pairs...).Replace(text)
 	}
 }
+
+// Hash is an entry for Calls that stands in for a sound, signed 64-bit hash of any arguments. It is never NULL.
+var Hash = Template("cast(cast(md5_number_lower(cast(row({*}) as varchar)) as hugeint) - 9223372036854775808 as bigint)")

@@ -72,7 +72,7 @@ var connectionSetup = []string{"attach if not exists ':memory:' as " + Project, 
 // projectSetup makes the views of jobs, with BigQuery's own columns. farm_fingerprint gives other values than the real one.
 const projectSetup = `
 create schema info;
-create macro info.farm_fingerprint(x) as if(x is null, null, cast(cast(hash(x) as hugeint) - 9223372036854775808 as bigint));
+create macro info.farm_fingerprint(x) as if(x is null, null, cast(cast(md5_number_lower(x) as hugeint) - 9223372036854775808 as bigint));
 create macro info.to_json_string(x) as
   coalesce(if(starts_with(typeof(x), 'DECIMAL'), cast(x as varchar), cast(to_json(x) as varchar)), 'null');
 create macro info.tables_of(dataset) as table select * from information_schema.tables where table_schema = dataset;

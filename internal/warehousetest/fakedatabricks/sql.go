@@ -42,7 +42,7 @@ func xxhash64(args []string) string {
 	for i, arg := range args {
 		parts[i] = "cast(" + arg + " as varchar)"
 	}
-	return "cast(cast(hash(concat_ws(chr(31), " + strings.Join(parts, ", ") + ")) as hugeint) - 9223372036854775808 as bigint)"
+	return "cast(cast(md5_number_lower(concat_ws(chr(31), " + strings.Join(parts, ", ") + ")) as hugeint) - 9223372036854775808 as bigint)"
 }
 
 // detailSQL answers DESCRIBE DETAIL, which fails for a view.

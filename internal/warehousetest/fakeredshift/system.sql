@@ -1,10 +1,10 @@
--- Redshift's functions. fnv_hash gives other values than the real one.
+-- Redshift's functions. The hashes give other values than the real ones.
 create function getdate() returns timestamp language sql stable
   return date_trunc('second', now() at time zone 'UTC');
 create function fnv_hash(anyelement) returns bigint language sql stable
   as 'select hashtextextended(cast($1 as text), 0)';
-create function strtol(digits text, base integer) returns bigint language sql immutable
-  return case when base = 16 then cast(cast('x' || lpad(digits, 16, '0') as bit(64)) as bigint) end;
+create function farmfingerprint64(text) returns bigint language sql immutable
+  return hashtextextended($1, 1);
 
 -- The system views, with Redshift's own columns and padding.
 create schema logs;

@@ -27,7 +27,7 @@ var translation = emulator.Translation{
 		"CURRENT_WAREHOUSE": emulator.Template("'" + Warehouse + "'"),
 		"DATEADD":           emulator.Template("cast_to_type(({2}) + ({1}) * interval 1 {0}, {2})"),
 		"DATE_PART":         datePart,
-		"HASH":              emulator.Template("cast(cast(hash(hash({*})) as hugeint) - 9223372036854775808 as bigint)"),
+		"HASH":              emulator.Hash,
 		"IFF":               emulator.Template("if({*})"),
 		"NUMBER":            emulator.Template("decimal({*})"),
 		"REGEXP_INSTR":      emulator.Template("if(regexp_matches({0}, {1}), strpos({0}, regexp_extract({0}, {1})), 0)"),
@@ -47,6 +47,8 @@ func datePart(args []string) string {
 		return emulator.Template("cast(floor(epoch({1})) as bigint)")(args)
 	case "EPOCH_MILLISECOND":
 		return emulator.Template("epoch_ms({1})")(args)
+	case "TIMEZONE_HOUR", "TIMEZONE_MINUTE":
+		return emulator.Template("date_part('{0}', {1})")(args)
 	}
 	return "date_part(" + strings.Join(args, ", ") + ")"
 }
