@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/incrementalize/incrementalize/internal/dbttest"
+	"github.com/incrementalize/incrementalize/internal/warehousetest/pgserver"
 )
 
 // TestAdapter holds whichever adapter is in use to the same results.
@@ -81,6 +82,46 @@ func checkCatalog(t *testing.T, p *dbttest.Project) {
 			t.Errorf("catalog.json: %s = %q, want %q", path, got, want)
 		}
 	}
+}
+
+// A hook is undone with the model that fails after it, unless the profile turns transactions off.
+func TestDuckDBTransactions(t *testing.T) {
+	t.Parallel()
+	p := dbttest.NewProject(t, dbttest.Files{
+		"models/fails.sql": `{{ config(materialized='incremental', pre_hook='insert into hook_log values (1)') }} select error('no') as a`,
+		"models/works.sql": `{{ config(materialized='table') }}
+			select '{{ adapter.get_column_schema_from_query("select 1.5 as a") | map(attribute="dtype") | join }}' as type`,
+	})
+	p.Exec("create table hook_log (n int)")
+	for _, kept := range []string{"0", "1"} {
+		out, _ := p.TryDbt("run")
+		wantOutput(t, out, "PASS=1 ", "ERROR=1 ")
+		wantRows(t, p, "select count(*) from hook_log", kept)
+		wantRows(t, p, "from works", "DECIMAL(2,1)")
+		p.Write("profiles.yml", strings.Replace(p.Read("profiles.yml"), "threads", "disable_transactions: true, threads", 1))
+	}
+}
+
+func TestPostgresAdapter(t *testing.T) {
+	t.Parallel()
+	p := dbttest.NewPostgresProject(t, pgserver.Start(t), dbttest.ReadTxtar(t, "testdata/postgres.txtar"))
+	p.Exec(`create role reporter; create table hook_log (hook text);
+		create table orders (id int, amount numeric(12,2)); insert into orders values (1, 10), (2, 20)`)
+	wantOutput(t, p.Dbt("build"), "ERROR=0 SKIP=0")
+
+	p.Exec("update orders set amount = 25 where id = 2; insert into orders values (3, null)")
+	out, _ := p.TryDbt("run", "--vars", "{second: true}")
+	wantOutput(t, out, "division by zero", "data type mismatch", "ERROR=2 ")
+	for _, model := range []string{"merged", "replaced", "indexed", "viewed"} {
+		if missing, extra := p.Difference("orders", model); missing != 0 || extra != 0 {
+			t.Errorf("%s: %d rows missing, %d extra", model, missing, extra)
+		}
+	}
+	wantRows(t, p, "select * from merged order by id", "1 10.00", "2 25.00", "3 NULL")
+	wantRows(t, p, "select * from contracted order by id", "10.00 1", "20.00 2")
+	wantRows(t, p, "select * from hook_log", "inside")
+	wantRows(t, p, "select * from described", "id INTEGER, amount DECIMAL")
+	wantRows(t, p, "select count(*), has_table_privilege('reporter', 'indexed', 'select') from pg_indexes where tablename = 'indexed'", "1 true")
 }
 
 func wantOutput(t *testing.T, out string, parts ...string) {

@@ -1,8 +1,8 @@
-// Package dbttest runs real dbt, on DuckDB, in tests.
+// Package dbttest runs real dbt, on DuckDB or Postgres, in tests.
 //
 // [Require] finds dbt. NewProject, which needs cgo, makes a throwaway project with
-// its own database and git repository. Both are safe in parallel tests: neither
-// changes the process's environment or working directory.
+// its own database and git repository, and NewPostgresProject one on a server.
+// All are safe in parallel tests: none changes the process's environment or working directory.
 package dbttest
 
 import (
@@ -24,13 +24,13 @@ const (
 	defaultProject = "name: " + defaultName + "\nprofile: " + defaultName + "\n"
 )
 
-// Dbt is an installed dbt that can use DuckDB.
+// Dbt is an installed dbt that can use DuckDB and Postgres.
 type Dbt struct {
 	// Path is the executable's absolute path.
 	Path string
 	// Env holds the KEY=value pairs to add to the environment when running Path.
 	Env []string
-	// RealAdapter tells dbt-duckdb from the minimal adapter in testdata/adapter.
+	// RealAdapter tells dbt-duckdb and dbt-postgres from the minimal adapters in testdata/adapter.
 	RealAdapter bool
 }
 
@@ -39,7 +39,7 @@ func Require(t testing.TB) Dbt {
 	t.Helper()
 	dbt, err := installed()
 	if errors.Is(err, exec.ErrNotFound) && os.Getenv("CI") != "true" {
-		t.Skip("dbt is not on PATH; install dbt-core and dbt-duckdb to run this test")
+		t.Skip("dbt is not on PATH; install dbt-core, dbt-duckdb and dbt-postgres to run this test")
 	}
 	if err != nil {
 		t.Fatalf("this test needs dbt, which .ci/run installs: %v", err)

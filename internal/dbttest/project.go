@@ -4,6 +4,7 @@ package dbttest
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -12,6 +13,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/incrementalize/incrementalize/internal/warehousetest/pgserver"
 )
 
 // Project is a dbt project in a temporary folder. Its methods fail the test that made it.
@@ -19,7 +22,10 @@ type Project struct {
 	// Dir holds dbt_project.yml and profiles.yml, and is the root of the git repository.
 	Dir string
 	// Database is the DuckDB file, warehouse.duckdb in Dir. Models are built in "warehouse"."main".
+	// It is empty for a project on Postgres.
 	Database string
+	// Server is nil for a project on DuckDB. Models are built in "postgres"."main".
+	Server *pgserver.Server
 
 	t testing.TB
 }
@@ -29,23 +35,50 @@ type Project struct {
 // and .gitignore where files has none. dbt is not needed until the project runs it.
 func NewProject(t testing.TB, files Files) *Project {
 	t.Helper()
+	p := newFolder(t)
+	p.Database = p.Path("warehouse.duckdb")
+	p.Exec("checkpoint")
+	p.start(files, profile(profileName(files["dbt_project.yml"]), p.Database))
+	return p
+}
+
+// NewPostgresProject is [NewProject] for the server's database, to which dbt logs in as the superuser.
+func NewPostgresProject(t testing.TB, server *pgserver.Server, files Files) *Project {
+	t.Helper()
+	p := newFolder(t)
+	p.Server = server
+	p.Exec("create schema if not exists main")
+	c := server.Config()
+	p.start(files, fmt.Sprintf(`%q:
+  target: dev
+  outputs:
+    dev: {type: postgres, host: %q, port: %d, user: %q, password: %q, dbname: %q, sslmode: disable, schema: main, threads: 1}
+`, profileName(files["dbt_project.yml"]), c.Host, c.Port, c.User, c.Password, c.Database))
+	return p
+}
+
+func newFolder(t testing.TB) *Project {
+	t.Helper()
 	// git and dbt report real paths, and on macOS the temporary folder is behind a link.
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &Project{Dir: dir, Database: filepath.Join(dir, "warehouse.duckdb"), t: t}
+	return &Project{Dir: dir, t: t}
+}
 
+// start writes the files and commits them.
+func (p *Project) start(files Files, profiles string) {
+	p.t.Helper()
 	all := Files{
 		"dbt_project.yml": defaultProject,
-		"profiles.yml":    profile(profileName(files["dbt_project.yml"]), p.Database),
+		"profiles.yml":    profiles,
 		".gitignore":      "/target/\n/logs/\n/.user.yml\n*.duckdb\n*.duckdb.wal\n",
 	}
 	maps.Copy(all, files)
 	for name, text := range all {
 		p.Write(name, text)
 	}
-	p.Exec("checkpoint")
 
 	p.Git("init", "--quiet", "--initial-branch=main", "--template=")
 	// These are in the repository so that they also hold when the code under test runs git.
@@ -55,7 +88,6 @@ func NewProject(t testing.TB, files Files) *Project {
 	p.Git("config", "core.autocrlf", "false")
 	p.Git("add", "--all")
 	p.Git("commit", "--quiet", "--message=Start the project")
-	return p
 }
 
 // profileName is the profile that a dbt_project.yml asks for.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dbt.adapters.base import BaseRelation, Column
+from dbt.adapters.base import BaseRelation, Column, available
 from dbt.adapters.base.impl import ConstraintSupport
 from dbt.adapters.sql import SQLAdapter
 from dbt_common.contracts.constraints import ConstraintType
@@ -37,3 +37,13 @@ class DuckDBAdapter(SQLAdapter):
 
     def valid_incremental_strategies(self):
         return ["append", "delete+insert", "merge"]
+
+    @available
+    def disable_transactions(self):
+        return self.config.credentials.disable_transactions
+
+    def commit_if_has_connection(self):
+        """This is `adapter.commit()`. As in dbt-duckdb, it is no error that no transaction is open."""
+        connection = self.connections.get_if_exists()
+        if connection and connection.transaction_open:
+            self.connections.commit()

@@ -3,8 +3,9 @@
 import atexit
 import threading
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Dict, List
 
 import duckdb
 from dbt.adapters.contracts.connection import AdapterResponse, ConnectionState, Credentials
@@ -22,6 +23,9 @@ class FileCredentials(Credentials):
     database: str = ""
     schema: str = "main"
     path: str = IN_MEMORY
+    attach: List[Dict[str, Any]] = field(default_factory=list)
+    settings: Dict[str, Any] = field(default_factory=dict)
+    disable_transactions: bool = False
 
     def __post_init__(self):
         # DuckDB names a database after its file.
@@ -36,7 +40,14 @@ class FileCredentials(Credentials):
         return self.path
 
     def _connection_keys(self):
-        return ("database", "schema", "path")
+        return ("database", "schema", "path", "attach", "settings", "disable_transactions")
+
+    def connect(self):
+        database = duckdb.connect(self.path, config={"autoinstall_known_extensions": False})
+        for other in self.attach:
+            alias = f"as {other['alias']}" if other.get("alias") else ""
+            database.execute(f"attach '{other['path']}' {alias} {'(read_only)' if other.get('read_only') else ''}")
+        return database
 
 
 class Session:
@@ -71,7 +82,7 @@ class Connections(SQLConnectionManager):
     def open(cls, connection):
         if connection.state != ConnectionState.OPEN:
             try:
-                connection.handle = cls._new_session(connection.credentials.path)
+                connection.handle = cls._new_session(connection.credentials)
             except duckdb.Error as error:
                 connection.handle = None
                 connection.state = ConnectionState.FAIL
@@ -80,19 +91,26 @@ class Connections(SQLConnectionManager):
         return connection
 
     @classmethod
-    def _new_session(cls, path):
+    def _new_session(cls, target):
         with cls._opening:
             if cls._database is None:
-                cls._database = duckdb.connect(path, config={"autoinstall_known_extensions": False})
+                cls._database = target.connect()
                 # Closing folds the write-ahead log into the file, so a copy of the file is complete.
                 atexit.register(cls._database.close)
-            return Session(cls._database.cursor())
+            session = cls._database.cursor()
+        for name, value in target.settings.items():
+            session.execute(f"set {name} = '{value}'")
+        return Session(session)
+
+    def execute(self, sql, auto_begin=False, fetch=False, limit=None):
+        return super().execute(sql, auto_begin and not self.profile.credentials.disable_transactions, fetch, limit)
 
     @contextmanager
     def exception_handler(self, sql):
         try:
             yield
         except duckdb.Error as error:
+            self.rollback_if_open()
             raise DbtDatabaseError(str(error)) from error
 
     def cancel(self, connection):
