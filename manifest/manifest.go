@@ -3,6 +3,7 @@ package manifest
 import (
 	"crypto/md5"
 	"encoding/hex"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -56,6 +57,8 @@ func (m *Manifest) Macro(id string) *Macro {
 			macro.Name = v.text()
 		case "package_name":
 			macro.Package = v.text()
+		case "original_file_path":
+			macro.Path = v.path()
 		case "macro_sql":
 			macro.SQL = v.text()
 		case "depends_on":
@@ -64,6 +67,9 @@ func (m *Manifest) Macro(id string) *Macro {
 	}
 	return macro
 }
+
+// MacroIDs returns the unique id of every macro, sorted.
+func (m *Manifest) MacroIDs() []string { return slices.Sorted(maps.Keys(m.macros)) }
 
 // decodeManifest takes declaredName, the name in dbt_project.yml, as the root
 // project's only if the manifest cannot tell.

@@ -167,7 +167,9 @@ type Partition struct {
 type Macro struct {
 	Name    string
 	Package string
-	SQL     string
+	// Path is the macro's file, in the form of [Node.Path].
+	Path string
+	SQL  string
 	// DependsOn holds the unique ids of the macros that this one calls.
 	DependsOn []string
 }

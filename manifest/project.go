@@ -196,18 +196,52 @@ func (p *Project) Path(relative string) (string, error) {
 	if !p.passesLink(local) {
 		return path, nil
 	}
-	root, err := filepath.EvalSymlinks(p.Dir)
-	if err != nil {
-		return "", fmt.Errorf("finding the project's folder: %w", err)
-	}
-	resolved, err := filepath.EvalSymlinks(nearestExisting(path))
+	target, err := p.follow(local)
 	if err != nil {
 		return "", fmt.Errorf("the path %q cannot be followed: %w; mend or remove the link", relative, err)
 	}
-	if inside, err := filepath.Rel(root, resolved); err != nil || !filepath.IsLocal(inside) {
+	if !filepath.IsLocal(target) {
 		return "", fmt.Errorf("the path %q leads outside the project %s through a symbolic link; move the file into the project", relative, p.Dir)
 	}
 	return path, nil
+}
+
+// Target returns where a path leads through symbolic links, or "" if it passes none that can be followed. Both are
+// relative to the project, with forward slashes, and may lie outside it. The file need not exist.
+func (p *Project) Target(relative string) string {
+	local := filepath.Clean(filepath.FromSlash(relative))
+	if filepath.IsAbs(local) || !p.passesLink(local) {
+		return ""
+	}
+	target, err := p.follow(local)
+	if err != nil || target == local {
+		return ""
+	}
+	return filepath.ToSlash(target)
+}
+
+func (p *Project) follow(local string) (string, error) {
+	root, err := filepath.EvalSymlinks(p.Dir)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(root, local)
+	existing := nearestExisting(path)
+	resolved, err := filepath.EvalSymlinks(existing)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Rel(root, resolved+path[len(existing):])
+}
+
+// PackageDir is where dbt installs a package, relative to the project, with forward slashes.
+func (p *Project) PackageDir(name string) string {
+	folder, _ := p.setting("", "packages-install-path") // dbt has rendered it, and the default is the best guess
+	relative, err := filepath.Rel(p.Dir, filepath.Join(absolute(p.Dir, cmp.Or(folder, "dbt_packages")), name))
+	if err != nil {
+		return ""
+	}
+	return filepath.ToSlash(relative)
 }
 
 // passesLink reports whether any step of a local path is something other than a plain file or folder.

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -12,11 +13,16 @@ import (
 // File is one file's content on both sides of a patch.
 type File struct {
 	// Path is relative to the project's folder, with forward slashes.
-	Path          string
+	Path string
+	// Target is where Path leads through symbolic links, in the same form, or empty if it passes none.
+	Target        string
 	Before, After string
 	// Created is true when the file does not exist yet. Before is then empty, and After must not be.
 	Created bool
 }
+
+// RealPath is the path by which git knows the file.
+func (f File) RealPath() string { return cmp.Or(f.Target, f.Path) }
 
 // Patch is a set of changes that belong together.
 type Patch struct {
@@ -31,6 +37,7 @@ func (p Patch) Diff() string {
 	// There is no "diff --git" line: git reads such paths from the repository's root, and in a subfolder skips them silently.
 	var diff strings.Builder
 	for _, file := range p.Files {
+		file.Path = file.RealPath()
 		from, to := diffLabel(p.oldName(file)), diffLabel("b/"+file.Path)
 		edits := udiff.Lines(file.Before, file.After)
 		text, err := udiff.ToUnified(from, to, file.Before, edits, contextLines(file, edits))

@@ -56,7 +56,7 @@ func (e *environment) audit(c *cli.Context) error {
 	if err := e.reportAudit(c.String("format"), workspace, result); err != nil {
 		return err
 	}
-	if err := e.offerFixes(c, result); err != nil {
+	if err := e.offerFixes(c, workspace, result); err != nil {
 		return err
 	}
 	if result.Errors() > 0 {
@@ -90,7 +90,7 @@ func folderInRepository(dir string) string {
 }
 
 // offerFixes writes the patches if asked to. It speaks on stderr, which leaves stdout to the report.
-func (e *environment) offerFixes(c *cli.Context, result *pipeline.Audit) error {
+func (e *environment) offerFixes(c *cli.Context, workspace *pipeline.Workspace, result *pipeline.Audit) error {
 	if c.String("out") == "" {
 		if format := c.String("format"); len(result.Fixes) > 0 && (format == "text" || format == "table") {
 			fmt.Fprintln(e.stderr, "\nSome of these have a mechanical fix. Add --out DIR to write the patches.")
@@ -101,10 +101,17 @@ func (e *environment) offerFixes(c *cli.Context, result *pipeline.Audit) error {
 	var files []patchdir.File
 	for _, fix := range result.Fixes {
 		file := patchFile(fix.Node, fix.Patch, "audit")
-		file.Path = strings.TrimSuffix(file.Path, ".patch") + fixSuffix
+		file.Path = fileStem(fix.Node) + fixSuffix
 		files = append(files, file)
 	}
-	if err := patchdir.Sync(dir, []string{"."}, files, func(path string) bool { return strings.HasSuffix(path, fixSuffix) }); err != nil {
+	var scope patchdir.Scope
+	for _, node := range result.Selected {
+		scope.Paths = append(scope.Paths, fileStem(node)+fixSuffix)
+	}
+	if !workspace.Narrowed() && !c.Args().Present() {
+		scope.Folders, scope.Obsolete = []string{"."}, func(name string) bool { return strings.HasSuffix(name, fixSuffix) }
+	}
+	if _, err := e.syncPatches(dir, files, scope); err != nil {
 		return err
 	}
 	if len(files) == 0 {

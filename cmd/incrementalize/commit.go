@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/urfave/cli/v2"
@@ -18,7 +19,8 @@ func commitCommand(env *environment) *cli.Command {
 	return &cli.Command{
 		Name:  "commit",
 		Usage: "put the conversions on a new branch, one commit each",
-		Description: "The branch starts from HEAD. The checkout, the index and the remote are left alone.\n\n" +
+		Description: "The branch starts from HEAD. The checkout, the index and the remote are left alone.\n" +
+			"A model is left out, with a warning, if HEAD lacks anything that its SQL came from.\n\n" +
 			"Examples:\n" +
 			"  incrementalize commit\n" +
 			"  incrementalize commit --branch incremental-marts --require-verified",
@@ -36,6 +38,8 @@ type commitJSON struct {
 	Branch        *string           `json:"branch"`
 	Commits       []commitEntryJSON `json:"commits"`
 	Skipped       []commitEntryJSON `json:"skipped"`
+	// HeldBack has the patches that the flags did not ask for.
+	HeldBack []commitEntryJSON `json:"held_back"`
 }
 
 type commitEntryJSON struct {
@@ -49,67 +53,81 @@ func (e *environment) commit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	chosen, nextStep := choosePatches(scan, c.Bool("include-investigate"), c.Bool("require-verified"))
-	options := git.Options{Dir: workspace.Project.Dir, Branch: c.String("branch")}
-	for _, r := range chosen {
-		options.Commits = append(options.Commits, git.Change{Message: report.CommitMessage(r), Files: r.Patch.Files})
+	out := commitJSON{SchemaVersion: 1, Commits: []commitEntryJSON{}, Skipped: []commitEntryJSON{}, HeldBack: []commitEntryJSON{}}
+	options := git.Options{Dir: workspace.Project.Dir, Branch: cmp.Or(c.String("branch"), defaultBranch), Numbered: c.String("branch") == ""}
+	origins := workspace.Origins()
+	var names []string // of options.Commits
+	for _, r := range scan.Recommendations {
+		name := pipeline.Name(r.Node)
+		if problem := r.FileProblem(); problem != "" {
+			out.Skipped = append(out.Skipped, commitEntryJSON{Model: name, Reason: problem})
+		}
+		if r.Patch == nil || r.Status == scoring.DoNotRecommend {
+			continue
+		}
+		if reason := holdBack(r, c.Bool("include-investigate"), c.Bool("require-verified")); reason != "" {
+			out.HeldBack = append(out.HeldBack, commitEntryJSON{Model: name, Reason: reason})
+			continue
+		}
+		basis, err := origins.Of(r.Node)
+		if err != nil {
+			out.Skipped = append(out.Skipped, commitEntryJSON{Model: name, Reason: err.Error()})
+			continue
+		}
+		names = append(names, name)
+		options.Commits = append(options.Commits, git.Change{Message: report.CommitMessage(r), Files: r.Patch.Files, Basis: basis})
 	}
 	var result git.Result
-	if len(chosen) > 0 {
-		if options.Branch == "" {
-			if options.Branch, err = git.FreeBranch(c.Context, options.Dir, defaultBranch); err != nil {
-				return err
-			}
-		}
+	if len(options.Commits) > 0 {
 		if result, err = git.Commit(c.Context, options); err != nil {
 			return err
 		}
 	}
-	out := commitJSON{SchemaVersion: 1, Commits: []commitEntryJSON{}, Skipped: []commitEntryJSON{}}
 	for _, skipped := range result.Skipped {
-		name := pipeline.Name(chosen[skipped.Index].Node)
-		e.warn(name + " was left out: " + skipped.Reason)
-		out.Skipped, nextStep = append(out.Skipped, commitEntryJSON{Model: name, Reason: skipped.Reason}), "Commit your own changes first, then try again."
+		out.Skipped = append(out.Skipped, commitEntryJSON{Model: names[skipped.Index], Reason: skipped.Reason})
 	}
 	for _, committed := range result.Committed {
 		out.Branch = &result.Branch
-		out.Commits = append(out.Commits, commitEntryJSON{Model: pipeline.Name(chosen[committed.Index].Node), Hash: committed.Hash})
+		out.Commits = append(out.Commits, commitEntryJSON{Model: names[committed.Index], Hash: committed.Hash})
+	}
+	for _, skipped := range out.Skipped {
+		e.warn(skipped.Model + " was left out: " + skipped.Reason)
 	}
 	if c.String("format") == "json" {
 		return report.Encode(e.stdout, out)
 	}
-	e.listCommits(out, nextStep)
+	e.listCommits(out, result.Revision)
 	return nil
 }
 
-// choosePatches also says what to do if it chooses none.
-func choosePatches(scan *pipeline.Scan, investigate, verifiedOnly bool) (chosen []*pipeline.Recommendation, nextStep string) {
-	nextStep = "`incrementalize scan` says why, and --ignore-roi assesses the cheap models too."
-	unverified := false
-	for _, r := range scan.Recommendations {
-		switch {
-		case r.Patch == nil || r.Status == scoring.DoNotRecommend:
-		case r.Status == scoring.Investigate && !investigate:
-			if !unverified {
-				nextStep = "Every patch has an open risk: `incrementalize explain " + pipeline.Name(r.Node) + "` says what would close it, and --include-investigate commits them anyway."
-			}
-		case verifiedOnly && (r.Verdict == nil || r.Verdict.Outcome != ledger.Verified):
-			unverified, nextStep = true, "No patch has been verified: run `incrementalize verify`."
-		default:
-			chosen = append(chosen, r)
-		}
+// holdBack returns why the flags do not ask for a patch, or "".
+func holdBack(r *pipeline.Recommendation, investigate, verifiedOnly bool) string {
+	switch {
+	case r.Status == scoring.Investigate && !investigate:
+		return "it has an open risk; `incrementalize explain " + report.ShellWord(pipeline.Name(r.Node)) + "` says what would close it, and --include-investigate commits it anyway"
+	case verifiedOnly && (r.Verdict == nil || r.Verdict.Outcome != ledger.Verified):
+		return "it has not been verified; run `incrementalize verify`"
 	}
-	return chosen, nextStep
+	return ""
 }
 
-func (e *environment) listCommits(out commitJSON, nextStep string) {
-	if out.Branch == nil {
-		fmt.Fprintln(e.stdout, "Nothing to commit, so no branch was made.", printable(nextStep))
-		return
-	}
+func (e *environment) listCommits(out commitJSON, revision string) {
 	const shortHash = 8
 	for _, commit := range out.Commits {
 		fmt.Fprintln(e.stdout, commit.Hash[:shortHash], printable(commit.Model))
 	}
-	fmt.Fprintf(e.stdout, "\nCreated the branch %s. Your checkout is unchanged.\nNext: review it with `git log -p HEAD..%[1]s`, then push it.\n", *out.Branch)
+	for _, held := range out.HeldBack {
+		fmt.Fprintln(e.stdout, printable("Held back "+held.Model+": "+held.Reason))
+	}
+	if len(out.Commits)+len(out.HeldBack) > 0 {
+		fmt.Fprintln(e.stdout)
+	}
+	switch {
+	case out.Branch != nil:
+		fmt.Fprintf(e.stdout, "Created the branch %s. Your checkout is unchanged.\nNext: review it with `git log -p %s`, then push it.\n", *out.Branch, report.ShellWord("HEAD.."+revision))
+	case len(out.Skipped)+len(out.HeldBack) > 0:
+		fmt.Fprintln(e.stdout, "Every model was left out, so no branch was made.")
+	default:
+		fmt.Fprintln(e.stdout, "Nothing to commit, so no branch was made. `incrementalize scan` says why, and --ignore-roi assesses the cheap models too.")
+	}
 }

@@ -44,9 +44,14 @@ func main() {
 }
 
 func run(ctx context.Context, env *environment, args []string) int {
+	stdout := &output{to: env.stdout}
+	env.stdout = stdout
 	app := newApp(env)
 	err := app.RunContext(ctx, append([]string{app.Name}, normalise(app, args)...))
 	env.endProgress()
+	if stdout.err != nil && (err == nil || errors.Is(err, errFound)) {
+		err = stdout.err
+	}
 	switch {
 	case err == nil:
 		return exitDone

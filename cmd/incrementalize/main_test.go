@@ -192,7 +192,7 @@ func TestOneOddModelDoesNotStopTheRest(t *testing.T) {
 	for _, e := range entries(t, project.Dir, "--offline", "--ignore-roi") {
 		got[e.Model] = strings.Join(e.Blocking, " ")
 	}
-	want := map[string]string{"fct_orders": "stale_manifest", "open_orders": "stale_manifest", "dim_products": "missing_filter_column", "quick": ""}
+	want := map[string]string{"fct_orders": "stale_manifest", "open_orders": "unreachable_file", "dim_products": "missing_filter_column", "quick": ""}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

@@ -19,6 +19,7 @@ import (
 
 const (
 	investigateFolder = "investigate"
+	patchSuffix       = ".patch"
 	summaryFile       = "summary.md"
 )
 
@@ -27,7 +28,7 @@ func patchCommand(env *environment) *cli.Command {
 		Name:  "patch",
 		Usage: "write each conversion as a patch file",
 		Description: "Actionable patches go in DIR, the others in DIR/investigate, with a summary.md.\n" +
-			"Apply one with `git apply` from the project's folder.\n\n" +
+			"Apply one with `git apply` from the project's folder. A file that you edit is left alone.\n\n" +
 			"Examples:\n" +
 			"  incrementalize patch\n" +
 			"  incrementalize patch --select fct_orders --key order_id --out patches",
@@ -47,6 +48,9 @@ func (e *environment) patch(c *cli.Context) error {
 	}
 	var files []patchdir.File
 	for _, r := range scan.Recommendations {
+		if reason := r.FileProblem(); reason != "" {
+			e.warn(pipeline.Name(r.Node) + " has no patch: " + reason)
+		}
 		if r.Patch == nil || r.Status == scoring.DoNotRecommend {
 			continue
 		}
@@ -56,40 +60,84 @@ func (e *environment) patch(c *cli.Context) error {
 		}
 		files = append(files, file)
 	}
-	var summary strings.Builder
-	fmt.Fprintf(&summary, "<!-- %s, which replaces this file on each run. -->\n", patchdir.Mark)
-	if err := report.Markdown(&summary, scan); err != nil {
-		return err
+	all := slices.Clip(files)
+	if len(scan.Recommendations) > 0 || !workspace.Narrowed() {
+		var summary strings.Builder
+		if err := report.Markdown(&summary, scan); err != nil {
+			return err
+		}
+		all = append(all, patchdir.File{Path: summaryFile, Subject: "the models of its latest run", Body: summary.String()})
 	}
-	all := append(slices.Clip(files), patchdir.File{Path: summaryFile, Content: summary.String()})
-	if err := patchdir.Sync(dir, []string{".", investigateFolder}, all, notAFix); err != nil {
+	edited, err := e.syncPatches(dir, all, patchScope(workspace))
+	if err != nil {
 		return err
 	}
 	if c.String("format") == "json" {
 		return report.JSON(e.stdout, scan)
 	}
-	e.listPatches(dir, files)
+	e.listPatches(dir, files, edited)
 	return nil
 }
 
-// notAFix spares the patches that `audit` wrote to the same folder.
-func notAFix(name string) bool { return !strings.HasSuffix(name, fixSuffix) }
-
-// patchFile names a patch after its model's file. git ignores the line before the diff.
-func patchFile(node *manifest.Node, patch rewrite.Patch, label string) patchdir.File {
-	stem, _, _ := strings.Cut(path.Base(node.Path), ".sql")
-	name := strings.Join(strings.Fields(printable(pipeline.Name(node))), " ")
-	return patchdir.File{Path: stem + ".patch", Content: fmt.Sprintf("%s for %s (%s).\n\n%s", patchdir.Mark, name, label, patch.Diff())}
+// patchScope covers the selected models. Only a run over the whole project clears the patches that belong to no
+// model. The fixes that `audit` wrote to the same folder are not its business.
+func patchScope(workspace *pipeline.Workspace) patchdir.Scope {
+	var scope patchdir.Scope
+	for _, node := range workspace.SelectedModels() {
+		name := fileStem(node) + patchSuffix
+		scope.Paths = append(scope.Paths, name, path.Join(investigateFolder, name))
+	}
+	if !workspace.Narrowed() {
+		scope.Folders = []string{".", investigateFolder}
+		scope.Obsolete = func(name string) bool {
+			return strings.HasSuffix(name, patchSuffix) && !strings.HasSuffix(name, fixSuffix)
+		}
+	}
+	return scope
 }
 
-func (e *environment) listPatches(dir string, files []patchdir.File) {
+// syncPatches brings a folder up to date, and says what became of its earlier files. It returns those that it left
+// alone because they were edited.
+func (e *environment) syncPatches(dir string, files []patchdir.File, scope patchdir.Scope) (edited []string, err error) {
+	result, err := patchdir.Sync(dir, files, scope)
+	if err != nil {
+		return nil, err
+	}
+	shown := func(name string) string { return e.shown(filepath.Join(dir, name)) }
+	for _, name := range result.Edited {
+		e.warn(shown(name) + " has been edited, so it was left as it is and may be out of date; move it away to get a fresh one")
+	}
+	for _, move := range result.SetAside {
+		e.warn(shown(move.From) + " has no checksum to show whether it was edited, so it was kept as " + shown(move.To))
+	}
+	for _, name := range result.Removed {
+		fmt.Fprintln(e.stderr, "Removed", printable(shown(name))+", which was out of date.")
+	}
+	return result.Edited, nil
+}
+
+// patchFile names a patch after its model's file.
+func patchFile(node *manifest.Node, patch rewrite.Patch, label string) patchdir.File {
+	return patchdir.File{Path: fileStem(node) + patchSuffix, Subject: printable(pipeline.Name(node)) + " (" + label + ")", Body: patch.Diff()}
+}
+
+func fileStem(node *manifest.Node) string {
+	stem, _, _ := strings.Cut(path.Base(node.Path), ".sql")
+	return stem
+}
+
+func (e *environment) listPatches(dir string, files []patchdir.File, edited []string) {
 	if len(files) == 0 {
 		fmt.Fprintln(e.stdout, "No model has a patch. `incrementalize scan` says why, and --ignore-roi assesses the cheap ones too.")
 		return
 	}
 	actionable := 0
 	for _, file := range files {
-		fmt.Fprintln(e.stdout, printable(e.shown(filepath.Join(dir, file.Path))))
+		line := printable(e.shown(filepath.Join(dir, file.Path)))
+		if slices.Contains(edited, file.Path) {
+			line += " (as you edited it)"
+		}
+		fmt.Fprintln(e.stdout, line)
 		if path.Dir(file.Path) == "." {
 			actionable++
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -48,6 +49,7 @@ func TestSurvivorPatches(t *testing.T) {
 			flags, _, _ := strings.Cut(string(archive.Comment), "\n")
 			out := succeed(t, p.Dir, append([]string{"patch", "--offline", "--ignore-roi", "--select", "x"}, strings.Fields(flags)...)...)
 			got, err := os.ReadFile(p.Path("target/incrementalize/investigate/x.patch"))
+			got = regexp.MustCompile(` Checksum \w+\.`).ReplaceAll(got, nil)
 			if err != nil {
 				t.Fatalf("%v\n%s", err, out)
 			}

@@ -27,16 +27,15 @@ func (e *BranchExistsError) Error() string {
 	return fmt.Sprintf("the branch %q already exists; choose another name with --branch", e.Branch)
 }
 
-// FreeBranch returns name, or the first of name-2, name-3 and so on that no branch of dir's repository is in the way of.
-func FreeBranch(ctx context.Context, dir, name string) (string, error) {
-	r, err := open(ctx, dir)
-	if err != nil {
+// freeBranch returns name, or the first of name-2, name-3 and so on that is no branch, here or on a remote, and no tag.
+// Pushing to a remote's branch would overwrite an earlier proposal, and a tag would hide the branch from `git log`.
+func (r repository) freeBranch(ctx context.Context, name string) (string, error) {
+	local, localErr := r.refs(ctx, 2, "refs/heads", "refs/tags")
+	remote, remoteErr := r.refs(ctx, 3, "refs/remotes")
+	if err := cmp.Or(localErr, remoteErr); err != nil {
 		return "", err
 	}
-	branches, err := r.branches(ctx)
-	if err != nil {
-		return "", err
-	}
+	branches := slices.Concat(local, remote)
 	if strings.HasPrefix(name, inTheWay(branches, name)+"/") {
 		// A branch has the name of one of its folders, which no number at the end would change.
 		name = strings.ReplaceAll(name, "/", "-")
@@ -48,8 +47,9 @@ func FreeBranch(ctx context.Context, dir, name string) (string, error) {
 	return free, nil
 }
 
-func (r repository) branches(ctx context.Context) ([]string, error) {
-	names, err := r.git(ctx, "for-each-ref", "--format=%(refname:strip=2)", "refs/heads")
+// refs returns the names under some folders of refs, each without its first parts.
+func (r repository) refs(ctx context.Context, parts int, folders ...string) ([]string, error) {
+	names, err := r.git(ctx, append([]string{"for-each-ref", fmt.Sprintf("--format=%%(refname:strip=%d)", parts)}, folders...)...)
 	return strings.FieldsFunc(names, func(c rune) bool { return c == '\n' }), err
 }
 
@@ -69,7 +69,7 @@ func (r repository) checkNewBranch(ctx context.Context, name string) error {
 	if err != nil || name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") {
 		return cmp.Or(ctx.Err(), fmt.Errorf("%q is %w", name, ErrBranchName))
 	}
-	branches, err := r.branches(ctx)
+	branches, err := r.refs(ctx, 2, "refs/heads")
 	if existing := inTheWay(branches, name); existing != "" {
 		return &BranchExistsError{Branch: name, Existing: existing}
 	}
@@ -83,4 +83,18 @@ func (r repository) createBranch(ctx context.Context, name, commit string) error
 		return cmp.Or(r.checkNewBranch(ctx, name), err)
 	}
 	return nil
+}
+
+// createNumberedBranch takes the next free name, and another if a second run gets there first.
+func (r repository) createNumberedBranch(ctx context.Context, name, commit string) (string, error) {
+	for {
+		free, err := r.freeBranch(ctx, name)
+		if err != nil {
+			return "", err
+		}
+		err = r.createBranch(ctx, free, commit)
+		if _, taken := errors.AsType[*BranchExistsError](err); !taken {
+			return free, err
+		}
+	}
 }

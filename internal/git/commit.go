@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -13,7 +14,11 @@ type Options struct {
 	// Dir is the project's folder, to which the files' paths are relative. It may be a subfolder of the checkout.
 	Dir string
 	// Branch is the branch to create.
-	Branch  string
+	Branch string
+	// Numbered lets a number be added to Branch when that name is taken.
+	Numbered bool
+	// First, if set, is a change that all the others need. It gets the first commit, but never a branch to itself.
+	First   *Change
 	Commits []Change
 }
 
@@ -21,12 +26,17 @@ type Options struct {
 type Change struct {
 	Message string
 	Files   []rewrite.File
+	Basis   Basis
 }
 
 // Result says what became of each change.
 type Result struct {
 	// Branch is empty when nothing was committed, and so no branch was made.
-	Branch    string
+	Branch string
+	// Revision names the branch for a git command, even beside a tag of the same name.
+	Revision string
+	// First is the hash of the commit of Options.First, if there is one.
+	First     string
 	Committed []Committed
 	Skipped   []Skipped
 }
@@ -47,7 +57,8 @@ type Skipped struct {
 }
 
 // Commit creates a branch from HEAD with one commit per change. It skips a change that would carry uncommitted work
-// along. It signs when commit.gpgSign is set, and runs no commit hooks. The repository is not written to until every
+// along, or that rests on any.
+// It signs when commit.gpgSign is set, and runs no commit hooks. The repository is not written to until every
 // commit is ready.
 func Commit(ctx context.Context, options Options) (Result, error) {
 	r, err := open(ctx, options.Dir)
@@ -55,21 +66,43 @@ func Commit(ctx context.Context, options Options) (Result, error) {
 		return Result{}, err
 	}
 	if err := r.checkNewBranch(ctx, options.Branch); err != nil {
-		return Result{}, err
+		if _, taken := errors.AsType[*BranchExistsError](err); !taken || !options.Numbered {
+			return Result{}, err
+		}
 	}
 	scratch, err := os.MkdirTemp("", "incrementalize-git-")
 	if err != nil {
 		return Result{}, fmt.Errorf("cannot make a temporary folder: %w", err)
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	d, err := newDraft(ctx, r, scratch)
+	d, err := newDraft(ctx, r, scratch, options.Commits)
 	if err != nil {
 		return Result{}, err
 	}
+	result, err := d.commitAll(ctx, options)
+	if err != nil || len(result.Committed) == 0 {
+		return Result{Skipped: result.Skipped}, err
+	}
+	if result.Branch, err = publish(ctx, d, r, options); err != nil {
+		return Result{}, err
+	}
+	result.Revision, err = r.git(context.WithoutCancel(ctx), "rev-parse", "--abbrev-ref=strict", "refs/heads/"+result.Branch)
+	return result, err
+}
 
-	var result Result
+func (d *draft) commitAll(ctx context.Context, options Options) (result Result, err error) {
+	var firstSkipped string
+	if options.First != nil {
+		if firstSkipped, err = d.commit(ctx, *options.First); err != nil {
+			return Result{}, err
+		}
+		result.First = d.tip
+	}
 	for i, change := range options.Commits {
-		reason, err := d.commit(ctx, change)
+		reason := firstSkipped
+		if reason == "" {
+			reason, err = d.commit(ctx, change)
+		}
 		switch {
 		case err != nil:
 			return Result{}, err
@@ -79,26 +112,22 @@ func Commit(ctx context.Context, options Options) (Result, error) {
 			result.Committed = append(result.Committed, Committed{Index: i, Hash: d.tip})
 		}
 	}
-	if len(result.Committed) == 0 {
-		return result, nil
-	}
-	if err := publish(ctx, d, r, options.Branch); err != nil {
-		return Result{}, err
-	}
-	result.Branch = options.Branch
 	return result, nil
 }
 
-// publish copies the draft's objects into the repository and points the branch at them.
-func publish(ctx context.Context, d *draft, r repository, branch string) error {
+// publish copies the draft's objects into the repository, and returns the branch that it points at them.
+func publish(ctx context.Context, d *draft, r repository, options Options) (string, error) {
 	pack, err := d.run(ctx, d.tip+"\n^"+d.base+"\n", "pack-objects", "--quiet", "--revs", "--stdout")
 	if err != nil {
-		return err
+		return "", err
 	}
 	// Stopping git from here on could leave a lock file behind.
 	ctx = context.WithoutCancel(ctx)
 	if _, err := r.run(ctx, pack, "unpack-objects", "-q"); err != nil {
-		return err
+		return "", err
 	}
-	return r.createBranch(ctx, branch, d.tip)
+	if options.Numbered {
+		return r.createNumberedBranch(ctx, options.Branch, d.tip)
+	}
+	return options.Branch, r.createBranch(ctx, options.Branch, d.tip)
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/incrementalize/incrementalize/internal/gittest"
 	"github.com/incrementalize/incrementalize/rewrite"
@@ -81,7 +82,7 @@ func TestCommitInSubfolderOfDirtyCheckout(t *testing.T) {
 	result := mustCommit(t, filepath.Join(root, "my dbt"), first, second)
 
 	hashes := strings.Fields(gittest.Run(t, root, "rev-list", "--reverse", "HEAD..new"))
-	if diff := cmp.Diff(Result{Branch: "new", Committed: []Committed{{0, hashes[0]}, {1, hashes[1]}}}, result); diff != "" {
+	if diff := cmp.Diff(Result{Branch: "new", Revision: "new", Committed: []Committed{{0, hashes[0]}, {1, hashes[1]}}}, result); diff != "" {
 		t.Error(diff)
 	}
 	wantOutput(t, root, "Change t.yml\n\n# Évidence\n\n", "log", "-1", "--format=%B", "new")
@@ -131,10 +132,10 @@ func TestCommitSkipsWhatIsNotInHead(t *testing.T) {
 		changeTo("a.sql", "a\n", "other\n"),
 	)
 	want := []Skipped{
-		{0, "a.sql has uncommitted changes; commit or stash them first"},
+		{0, "a.sql has uncommitted changes; commit them, or stash them and run dbt again"},
 		{1, "untracked.sql is not committed to this repository; commit it first"},
 		{2, "../a.sql is outside the project"},
-		{3, "folder is not a regular file in HEAD; change what it points to by hand"},
+		{3, "folder is not committed to this repository; commit it first"},
 		{4, "a.sql is already in HEAD; restore it, or commit its removal"},
 		{6, "it changes nothing"},
 		{7, "a.sql has the same lines changed by an earlier commit; merge the branch, then run this again"},
@@ -215,12 +216,75 @@ func TestBranchThatAppearsLateIsKept(t *testing.T) {
 	wantOutput(t, root, "Start\n", "log", "--format=%s", "new")
 }
 
-func TestFreeBranch(t *testing.T) {
-	root := gittest.Repository(t, nil)
+func TestNumberedBranchAvoidsRemotesAndTags(t *testing.T) {
+	root := gittest.Repository(t, map[string]string{"a.sql": "a"})
 	gittest.Run(t, root, "branch", "main-2/a")
-	for name, want := range map[string]string{"new": "new", "main": "main-3", "main/a": "main-a", "main-2/b": "main-2/b"} {
-		if got, err := FreeBranch(t.Context(), root, name); err != nil || got != want {
-			t.Errorf("FreeBranch(%q) = %q, %v; want %q", name, got, err, want)
+	gittest.Run(t, root, "update-ref", "refs/remotes/origin/pushed", "HEAD")
+	gittest.Run(t, root, "tag", "tagged")
+	options := Options{Dir: root, Numbered: true, Commits: []Change{changeTo("a.sql", "a", "b")}}
+	for name, want := range map[string]string{"new": "new", "main": "main-3", "main/a": "main-a", "pushed": "pushed-2", "tagged": "tagged-2"} {
+		options.Branch = name
+		if got, err := Commit(t.Context(), options); err != nil || got.Branch != want {
+			t.Errorf("%s: got %q, %v; want %q", name, got.Branch, err, want)
 		}
 	}
+	options.Branch, options.Numbered = "tagged", false
+	if got, err := Commit(t.Context(), options); err != nil || got.Revision != "heads/tagged" {
+		t.Errorf("a name that was asked for: got %+v, %v", got, err)
+	}
+}
+
+func TestOverlappingRunsEachGetABranch(t *testing.T) {
+	root := gittest.Repository(t, map[string]string{"a.sql": "a"})
+	var runs errgroup.Group
+	for range 3 {
+		runs.Go(func() error {
+			_, err := Commit(t.Context(), Options{Dir: root, Branch: "new", Numbered: true, Commits: []Change{changeTo("a.sql", "a", "b")}})
+			return err
+		})
+	}
+	if err := runs.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	wantOutput(t, root, "  new\n  new-2\n  new-3\n", "branch", "--list", "new*")
+}
+
+func TestCommitUnderGitsOwnVariables(t *testing.T) {
+	for name, variables := range map[string]map[string]string{
+		"a hook in a linked worktree": {"GIT_DIR": "", "GIT_INDEX_FILE": "index"},
+		"a work tree named outright":  {"GIT_DIR": "", "GIT_WORK_TREE": "."},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := gittest.Repository(t, map[string]string{"sub/p/a.sql": "a"})
+			worktree := filepath.Join(t.TempDir(), "linked")
+			gittest.Run(t, root, "worktree", "add", "--detach", worktree)
+			t.Chdir(worktree)
+			variables["GIT_DIR"] = filepath.Join(root, ".git", "worktrees", "linked")
+			for variable, value := range variables {
+				t.Setenv(variable, value)
+			}
+			mustCommit(t, filepath.Join(worktree, "sub", "p"), changeTo("a.sql", "a", "b"))
+			wantOutput(t, worktree, "b", "show", "new:sub/p/a.sql")
+		})
+	}
+}
+
+func TestFirstChangeComesFirstAndNeverAlone(t *testing.T) {
+	root := gittest.Repository(t, map[string]string{"a.sql": "a", "macro.sql": "1"})
+	commit := func(first, change Change) Result {
+		result, err := Commit(t.Context(), Options{Dir: root, Branch: "new", First: &first, Commits: []Change{change}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result
+	}
+	if got := commit(changeTo("macro.sql", "edited", "2"), changeTo("a.sql", "a", "b")); got.Branch != "" || !strings.Contains(got.Skipped[0].Reason, "macro.sql") {
+		t.Errorf("without what it needs: %+v", got)
+	}
+	if got := commit(changeTo("macro.sql", "1", "2"), changeTo("a.sql", "edited", "b")); got.Branch != "" || got.First != "" {
+		t.Errorf("with nothing that needs it: %+v", got)
+	}
+	got := commit(changeTo("macro.sql", "1", "2"), changeTo("a.sql", "a", "b"))
+	wantOutput(t, root, got.First+"\n", "rev-parse", "new^")
+	wantOutput(t, root, "Change a.sql\nChange macro.sql\nStart\n", "log", "--format=%s", "new")
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -13,13 +14,14 @@ import (
 	"github.com/incrementalize/incrementalize/rewrite"
 )
 
-const regularMode, executableMode = "100644", "100755"
+const regularMode, executableMode, submoduleMode = "100644", "100755", "160000"
 
 // draft is a line of commits whose index and objects live in a scratch folder.
 type draft struct {
 	repository
 	base, tip string
 	signs     bool
+	checkout  checkout
 	// files holds what the commits so far have made of each path that they changed.
 	files map[string]stagedFile
 }
@@ -31,7 +33,7 @@ type stagedFile struct {
 	verbatim bool
 }
 
-func newDraft(ctx context.Context, r repository, scratch string) (*draft, error) {
+func newDraft(ctx context.Context, r repository, scratch string, changes []Change) (*draft, error) {
 	head, err := r.head(ctx)
 	if err != nil {
 		return nil, err
@@ -42,8 +44,12 @@ func newDraft(ctx context.Context, r repository, scratch string) (*draft, error)
 	if _, err := r.git(ctx, "read-tree", head); err != nil {
 		return nil, err
 	}
+	checkout, err := readCheckout(ctx, r, head, changes)
+	if err != nil {
+		return nil, err
+	}
 	signs, err := r.git(ctx, "config", "--type=bool", "--default=false", "commit.gpgSign")
-	return &draft{repository: r, base: head, tip: head, signs: signs == "true", files: map[string]stagedFile{}}, err
+	return &draft{repository: r, base: head, tip: head, signs: signs == "true", checkout: checkout, files: map[string]stagedFile{}}, err
 }
 
 // isolate returns the environment in which git reads the repository's objects but writes only to scratch.
@@ -65,7 +71,7 @@ func (r repository) isolate(ctx context.Context, scratch string) ([]string, erro
 	if err := os.MkdirAll(info, 0o700); err != nil {
 		return nil, err
 	}
-	env := []string{"GIT_INDEX_FILE=" + filepath.Join(scratch, "index"), "GIT_OBJECT_DIRECTORY=" + filepath.Dir(info)}
+	env := append(slices.Clip(r.env), "GIT_INDEX_FILE="+filepath.Join(scratch, "index"), "GIT_OBJECT_DIRECTORY="+filepath.Dir(info))
 	return env, os.WriteFile(filepath.Join(info, "alternates"), []byte(filepath.ToSlash(objects)+"\n"), 0o600)
 }
 
@@ -73,6 +79,7 @@ func (r repository) isolate(ctx context.Context, scratch string) ([]string, erro
 func (d *draft) commit(ctx context.Context, change Change) (skip string, err error) {
 	var staged []stagedFile
 	for _, file := range change.Files {
+		file.Path = file.RealPath()
 		next, problem, err := d.prepare(ctx, file)
 		if err != nil {
 			return "", err
@@ -86,6 +93,9 @@ func (d *draft) commit(ctx context.Context, change Change) (skip string, err err
 	}
 	if len(staged) == 0 {
 		return "it changes nothing", nil
+	}
+	if problem, err := d.checkout.check(ctx, change.Basis); problem != "" || err != nil {
+		return problem, err
 	}
 	for _, file := range staged {
 		if err := d.stage(ctx, file); err != nil {
@@ -129,26 +139,28 @@ func (d *draft) prepare(ctx context.Context, file rewrite.File) (next stagedFile
 // compareWithHead makes sure that the file's Before is what HEAD holds.
 func (d *draft) compareWithHead(ctx context.Context, file rewrite.File) (next stagedFile, problem string, err error) {
 	next = stagedFile{path: file.Path, content: file.After, mode: regularMode}
-	listing, err := d.git(ctx, "ls-tree", d.base, "--", file.Path)
-	entry := strings.Fields(listing) // mode, type, hash, name
+	name := d.prefix + file.Path
+	entry, tracked := d.checkout.covering(name)
 	switch {
-	case err != nil || file.Created && listing == "":
-		return next, "", err
-	case file.Created:
+	case entry.mode == submoduleMode:
+		return next, "is in the submodule " + entry.path + ", where this branch cannot change it; apply the file from `incrementalize patch` instead", nil
+	case tracked && (entry.path != name || entry.mode != regularMode && entry.mode != executableMode):
+		return next, "is behind a link in HEAD, but not in the checkout; commit that change first", nil
+	case file.Created && tracked:
 		return next, "is already in HEAD; restore it, or commit its removal", nil
-	case len(entry) < 3:
-		return next, "is not committed to this repository; commit it first", nil
-	case entry[0] != regularMode && entry[0] != executableMode:
-		return next, "is not a regular file in HEAD; change what it points to by hand", nil
+	case file.Created:
+		return next, "", nil
+	case !tracked:
+		return next, notCommitted, nil
 	}
-	next.mode = entry[0]
+	next.mode = entry.mode
 	for _, next.verbatim = range []bool{true, false} {
 		hash, err := d.gitWithInput(ctx, file.Before, "hash-object", "--stdin", next.conversion())
-		if err != nil || hash == entry[2] {
+		if err != nil || hash == entry.hash {
 			return next, "", err
 		}
 	}
-	return next, "has uncommitted changes; commit or stash them first", nil
+	return next, uncommitted, nil
 }
 
 // conversion is the flag that tells hash-object whether to apply the path's filters and line ending rules.

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -26,14 +28,32 @@ type repository struct {
 	dir string
 	// prefix is the folder's path from the root of the checkout: empty, or ending in a slash.
 	prefix string
-	env    []string
+	// env is git's whole environment. A later pair wins.
+	env []string
 }
 
 func open(ctx context.Context, dir string) (repository, error) {
 	if _, err := exec.LookPath("git"); err != nil {
 		return repository{}, ErrNotInstalled
 	}
-	r := repository{dir: dir}
+	// A hook is given GIT_DIR alone, which would make git take the project's folder for the root of the checkout.
+	env := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GIT_DIR=") })
+	if os.Getenv("GIT_WORK_TREE") == "" {
+		if r, err := discover(ctx, dir, env); !errors.Is(err, ErrNoRepository) || os.Getenv("GIT_DIR") == "" {
+			return r, err
+		}
+	}
+	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE"} {
+		// They are relative to our working directory, and git runs in another.
+		if absolute, err := filepath.Abs(os.Getenv(name)); err == nil && os.Getenv(name) != "" {
+			env = append(env, name+"="+absolute)
+		}
+	}
+	return discover(ctx, dir, env)
+}
+
+func discover(ctx context.Context, dir string, env []string) (repository, error) {
+	r := repository{dir: dir, env: append(slices.Clip(env), "LANGUAGE=en")}
 	answer, err := r.git(ctx, "rev-parse", "--is-inside-work-tree", "--show-prefix")
 	// Other failures, such as a checkout that another user owns, come with git's own advice.
 	if err != nil && !strings.Contains(err.Error(), "not a git repository") {
@@ -75,13 +95,18 @@ func (r repository) run(ctx context.Context, input string, args ...string) (stri
 	settings := []string{
 		"--literal-pathspecs",
 		"-c", "core.splitIndex=false", // A split index would leave its shared half in the repository.
+		"-c", "core.filesRefLockTimeout=5000", // Another run may be creating the same branch.
 		"-c", "core.fsmonitor=",
+		"-c", "core.fileMode=false",
+		"-c", "core.ignoreStat=false",
+		"-c", "diff.relative=false",
+		"-c", "diff.autoRefreshIndex=true",
 		"-c", "core.safecrlf=false",
 		"-c", "i18n.commitEncoding=UTF-8",
 	}
 	command := exec.CommandContext(ctx, "git", append(settings, args...)...)
 	command.Dir = r.dir
-	command.Env = append(append(os.Environ(), "LANGUAGE=en"), r.env...)
+	command.Env = r.env
 	command.Stdin = strings.NewReader(input)
 	command.WaitDelay = time.Second // A signing program may outlive a cancelled git and hold its pipes.
 	var stdout, stderr bytes.Buffer

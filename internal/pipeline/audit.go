@@ -20,6 +20,8 @@ type Audit struct {
 	Project, Adapter string
 	// Models counts the models that were audited, views aside.
 	Models int
+	// Selected holds the models that were looked at.
+	Selected []*manifest.Node
 	// Findings are in the order of their files and lines. Those that a model's meta silences are in Silenced instead.
 	Findings, Silenced []audit.Finding
 	Fixes              []Fix
@@ -62,7 +64,7 @@ func (w *Workspace) Audit(ctx context.Context, files []string) (*Audit, error) {
 		return nil, err
 	}
 	slices.SortStableFunc(nodes, func(a, b *manifest.Node) int { return cmp.Compare(a.Path, b.Path) })
-	out := &Audit{Project: w.Manifest.ProjectName, Adapter: w.Manifest.Adapter}
+	out := &Audit{Project: w.Manifest.ProjectName, Adapter: w.Manifest.Adapter, Selected: nodes}
 	for _, node := range nodes {
 		stored, _ := results.Load(node)
 		result, _ := stored.(audit.Result)
@@ -83,7 +85,7 @@ func (w *Workspace) addResult(out *Audit, node *manifest.Node, result audit.Resu
 		}
 	}
 	if result.Patch != nil {
-		result.Patch.FolderName = filepath.Base(w.Project.Dir)
+		w.place(result.Patch)
 		out.Fixes = append(out.Fixes, Fix{Node: node, Patch: *result.Patch})
 	}
 	for _, code := range node.Config.Silenced {

@@ -1,10 +1,12 @@
 package pipeline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -15,6 +17,11 @@ import (
 	"github.com/incrementalize/incrementalize/rewrite"
 )
 
+// staleError means that running dbt again would mend the problem.
+type staleError string
+
+func (e staleError) Error() string { return string(e) }
+
 // ReadFile returns a file of the project. The path cannot lead outside it.
 func (w *Workspace) ReadFile(path string) (string, error) {
 	absolute, err := w.Project.Path(path)
@@ -23,7 +30,7 @@ func (w *Workspace) ReadFile(path string) (string, error) {
 	}
 	content, err := os.ReadFile(absolute)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("%s no longer exists", path)
+		return "", staleError(path + " no longer exists")
 	}
 	return string(content), err
 }
@@ -32,19 +39,79 @@ func (w *Workspace) ReadFile(path string) (string, error) {
 func (w *Workspace) Source(node *manifest.Node) (string, error) {
 	source, err := w.ReadFile(node.Path)
 	if err == nil && node.RawCode != "" && !rewrite.Matches(source, node.RawCode) {
-		err = fmt.Errorf("%s has changed since dbt last ran", node.Path)
+		err = staleError(node.Path + " has changed since dbt last ran")
 	}
 	return source, err
 }
+
+// patchable returns a model's file, or says why no patch can be made for it.
+func (w *Workspace) patchable(node *manifest.Node) (string, *rules.Finding) {
+	source, err := w.Source(node)
+	if err == nil && w.Project.Target(node.Path) != "" {
+		err = w.checkUnshared(node)
+	}
+	if _, stale := errors.AsType[staleError](err); stale {
+		return "", &rules.Finding{Code: rules.StaleManifest, Detail: err.Error()}
+	}
+	if err != nil {
+		return "", &rules.Finding{Code: rules.UnreachableFile, Detail: err.Error()}
+	}
+	return source, nil
+}
+
+// checkUnshared refuses a file that links make the source of several models, since a patch would convert them all.
+func (w *Workspace) checkUnshared(node *manifest.Node) error {
+	file := cmp.Or(w.Project.Target(node.Path), node.Path)
+	for _, other := range w.modelsByFile()[file] {
+		if other != node {
+			return fmt.Errorf("%s is also the file of %s, through a symbolic link; give each model a file of its own", file, Name(other))
+		}
+	}
+	return nil
+}
+
+func (w *Workspace) groupByFile() map[string][]*manifest.Node {
+	models := map[string][]*manifest.Node{}
+	for _, node := range w.Manifest.Nodes {
+		if node.Kind == manifest.Model && node.Package == w.Manifest.ProjectName {
+			file := cmp.Or(w.Project.Target(node.Path), node.Path)
+			models[file] = append(models[file], node)
+		}
+	}
+	return models
+}
+
+// place tells a patch what git must know of where its files lie.
+func (w *Workspace) place(patch *rewrite.Patch) {
+	patch.FolderName = filepath.Base(w.Project.Dir)
+	for i, file := range patch.Files {
+		patch.Files[i].Target = w.Project.Target(file.Path)
+	}
+}
+
+// FileProblem is the cause and the next step when the state of a model's file kept it from being assessed, or else "".
+func (r *Recommendation) FileProblem() string {
+	for _, reason := range r.Reasons {
+		if reason.Code == rules.StaleManifest {
+			return reason.Detail + runDbtAgain
+		}
+		if reason.Code == rules.UnreachableFile {
+			return reason.Detail
+		}
+	}
+	return ""
+}
+
+const runDbtAgain = "; run `dbt build` or `dbt compile`, then try again"
 
 // editor opens a model's file for patching, or says why it cannot be patched.
 func (w *Workspace) editor(node *manifest.Node, inlined sqlparse.Span) (*rewrite.Editor, *rules.Finding) {
 	if node.Language == "python" {
 		return nil, &rules.Finding{Code: rules.PythonModel}
 	}
-	source, err := w.Source(node)
-	if err != nil {
-		return nil, &rules.Finding{Code: rules.StaleManifest, Detail: err.Error()}
+	source, obstacle := w.patchable(node)
+	if obstacle != nil {
+		return nil, obstacle
 	}
 	editor, err := rewrite.NewEditor(rewrite.Model{
 		Path: node.Path, Source: source, Adapter: w.Manifest.Adapter, Compiled: node.CompiledCode, Inlined: rewrite.Span(inlined),

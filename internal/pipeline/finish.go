@@ -1,8 +1,6 @@
 package pipeline
 
 import (
-	"path/filepath"
-
 	"github.com/incrementalize/incrementalize/internal/plan"
 	"github.com/incrementalize/incrementalize/internal/rules"
 	"github.com/incrementalize/incrementalize/rewrite"
@@ -94,6 +92,6 @@ func (w *Workspace) writePatch(c *candidate) {
 		c.Decision = c.draft.Reconsider(c.Decision, c.facts)
 		return
 	}
-	patch.FolderName = filepath.Base(w.Project.Dir)
+	w.place(&patch)
 	c.Patch = &patch
 }

@@ -89,15 +89,15 @@ func (w *Workspace) finishSurvivors(c *candidate) {
 	if c.Survivor = draft.Plan(facts, design); design == "" {
 		return
 	}
-	source, err := w.Source(c.Node)
+	source, obstacle := w.patchable(c.Node)
 	switch {
-	case err != nil:
-		refuseSurvivors(c, rules.Finding{Code: rules.StaleManifest, Detail: err.Error()})
+	case obstacle != nil:
+		refuseSurvivors(c, *obstacle)
 	case w.macroHabits(c.Node)&callsConfig != 0:
 		refuseSurvivors(c, rules.Finding{Code: rules.CannotEdit, Detail: "a macro that the model calls sets its config"})
 	default:
 		if c.Decision, c.Patch = draft.Convert(facts, design, w.survivorProject(c.Node, source)); c.Patch != nil {
-			c.Patch.FolderName = filepath.Base(w.Project.Dir)
+			w.place(c.Patch)
 			w.applySurvivorVerdict(c)
 			c.Confidence = draft.Score(facts, c.Decision)
 		}

@@ -60,6 +60,8 @@ type Workspace struct {
 	described map[string]telemetry.Table
 	macros    sync.Map // macro id to its habits
 	lines     sync.Map // node id to its *lineFinder
+	// modelsByFile has the root project's models by the file that their paths lead to.
+	modelsByFile func() map[string][]*manifest.Node
 
 	warehouse  telemetry.Warehouse
 	connectErr error
@@ -82,6 +84,7 @@ func Open(options Options) (*Workspace, error) {
 		Options: options, Project: project, Artifacts: artifacts, Manifest: artifacts.Manifest,
 		Ledger: ledger.Open(project.Dir), described: map[string]telemetry.Table{},
 	}
+	w.modelsByFile = sync.OnceValue(w.groupByFile)
 	w.Dialect, _ = dialect.For(w.Manifest.Adapter)
 	if w.settings, err = readSettings(project); err != nil {
 		return nil, err
@@ -133,6 +136,16 @@ func (w *Workspace) Models(materialized string) []*manifest.Node {
 	}
 	return nodes
 }
+
+// SelectedModels returns the selected models of the root project, however they are materialized.
+func (w *Workspace) SelectedModels() []*manifest.Node {
+	return slices.DeleteFunc(slices.Clone(w.Manifest.Nodes), func(node *manifest.Node) bool {
+		return !w.isSelected(node, node.Config.Materialized) || node.Package != w.Manifest.ProjectName
+	})
+}
+
+// Narrowed reports whether the command was asked about only a part of the project.
+func (w *Workspace) Narrowed() bool { return len(w.Select)+len(w.Exclude) > 0 }
 
 func (w *Workspace) isSelected(node *manifest.Node, materialized string) bool {
 	return node.Kind == manifest.Model && node.Config.Materialized == materialized && w.Selection.Has(node.UniqueID)

@@ -38,6 +38,7 @@ type Options struct {
 	// Progress is told of each relation or slice of a call when it is finished. It is never called concurrently.
 	Progress func(done, total int, label string)
 	// DryRun receives the queries that can be known in advance. None is run, so every answer is unknown.
+	// A failure to write is for its owner to report.
 	DryRun io.Writer
 	// ApproxThreshold is the ratio of estimated distinct values to rows below which a key is not worth an exact count.
 	ApproxThreshold float64
@@ -146,8 +147,6 @@ func (p *Prober) print(purpose, sql string) error {
 	p.output.Lock()
 	defer p.output.Unlock()
 	// A line break in a name would end the comment.
-	if _, err := fmt.Fprintf(p.options.DryRun, "-- %s\n%s;\n\n", strings.Join(strings.Fields(purpose), " "), sql); err != nil {
-		return fmt.Errorf("printing the query: %w", err)
-	}
+	fmt.Fprintf(p.options.DryRun, "-- %s\n%s;\n\n", strings.Join(strings.Fields(purpose), " "), sql)
 	return errDryRun
 }

@@ -94,6 +94,9 @@ var (
 	StaleManifest = refutes("stale_manifest",
 		"The model's file differs from the manifest, so the analysis describes other SQL.",
 		"Run `dbt compile` or `dbt build`, then try again.")
+	UnreachableFile = refutes("unreachable_file",
+		"The model's file cannot be read, lies outside the project, or is linked to another model's.",
+		"Give the model a readable file of its own inside the project, in place of any symbolic link.")
 	CannotEdit = refutes("cannot_edit",
 		"The change cannot be written into the project's files safely.",
 		"Convert it by hand from the template that `incrementalize explain {model}` shows.")
