@@ -15,7 +15,7 @@ func compareCommand(env *environment) *cli.Command {
 		Name:      "compare",
 		Usage:     "compare two tables or two schemas, inside the warehouse",
 		ArgsUsage: "A B",
-		Description: "A is the baseline. It exits 1 when rows differ by more than float noise or ranking ties.\n" +
+		Description: "A is the baseline. It exits 1 when the tables differ by more than float noise or ranking ties.\n" +
 			"--key names the columns that identify a row.\n\n" +
 			"Examples:\n" +
 			"  incrementalize compare analytics.fct_orders dbt_ci.fct_orders --key order_id\n" +
@@ -23,6 +23,7 @@ func compareCommand(env *environment) *cli.Command {
 		Flags: projectFlags(textOrJSON,
 			&cli.StringFlag{Name: "time-column", Usage: "place the differences by this `COLUMN`"},
 			&cli.StringSliceFlag{Name: "ignore", Usage: "leave out these `COLUMNS`"},
+			&cli.BoolFlag{Name: "exact", Usage: "count float noise and ranking ties as differences"},
 			&cli.BoolFlag{Name: "show-values", Usage: "print a few of the values that differ"},
 		),
 		Action: env.compare,
@@ -36,7 +37,7 @@ func (e *environment) compare(c *cli.Context) error {
 	}
 	result, err := pipeline.Compare(c.Context, options, c.Args().Get(0), c.Args().Get(1), compare.Options{
 		Key: options.Overrides.Key, TimeColumn: c.String("time-column"), Ignore: splitCommas(c.StringSlice("ignore")),
-		ShowValues: c.Bool("show-values"), Progress: e.progress,
+		Exact: c.Bool("exact"), ShowValues: c.Bool("show-values"), Progress: e.progress,
 	})
 	e.endProgress()
 	if err != nil {

@@ -1,8 +1,8 @@
 package compare
 
 import (
-	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,28 +15,45 @@ import (
 type column struct {
 	name  string // as A spells it
 	alias string // what the queries call it
-	// read is the expression that reads it from each side. Both give the same type, so that their hashes compare.
-	read  [2]string
-	class dialect.Class
-	// castTo is empty when both sides have the same type.
-	castTo string
-	// single is true when either side is a 32-bit float.
-	single bool
-	// readType is the type that read gives, or empty when it is not known.
+	// read is the expression that reads it from each side. Both give readType, so that their hashes compare.
+	read     [2]string
 	readType string
+	class    dialect.Class
+	// lost is, for each side, the text of a value that readType cannot hold, and NULL for any other. It is compared
+	// too, so that no cast makes two values one. It is empty where every value fits.
+	lost [2]string
+	// cast is true when the sides have other types, and conflict when those hold other kinds of value.
+	cast, conflict bool
+	// tolerance is the relative difference that is noise. It is empty unless both sides are floats.
+	tolerance string
 }
 
 const asText = "text"
 
+func (c column) mayLose() bool { return c.lost != [2]string{} }
+
+func (c column) lostAlias() string { return c.alias + "_lost" }
+
 func (e engine) pairColumns(a, b telemetry.Column) column {
-	c := column{name: a.Name, class: dialect.Classify(a.Type)}
-	if !strings.EqualFold(a.Type, b.Type) {
-		c.castTo, c.class = e.commonType(a.Type, b.Type)
+	x, y := dialect.Classify(a.Type), dialect.Classify(b.Type)
+	c := column{name: a.Name, readType: a.Type, class: x, cast: !strings.EqualFold(a.Type, b.Type)}
+	if x == dialect.Float && y == dialect.Float {
+		// The baseline sets it, so B cannot excuse itself by keeping fewer digits.
+		if c.tolerance = doubleTolerance; slices.Contains(e.singles, strings.ToLower(a.Type)) {
+			c.tolerance = singleTolerance
+		}
 	}
-	c.readType = cmp.Or(c.castTo, a.Type)
+	if c.cast {
+		c.readType, c.class = e.commonType(a.Type, b.Type)
+		c.conflict = c.readType == asText && kindOfType(a.Type) != kindOfType(b.Type)
+	}
 	for side, stored := range []telemetry.Column{a, b} {
-		c.read[side] = e.read(stored, c.castTo)
-		c.single = c.single || slices.Contains(e.singles, strings.ToLower(stored.Type))
+		if c.read[side] = e.dialect.Quote(stored.Name); c.cast {
+			c.read[side], c.lost[side] = e.convert(c.read[side], stored.Type, c)
+		}
+		if e.trimScale != "" && strings.EqualFold(c.readType, e.anyDecimal) {
+			c.read[side] = e.trimScale + "(" + c.read[side] + ")"
+		}
 	}
 	return c
 }
@@ -48,15 +65,10 @@ func (e engine) commonType(a, b string) (string, dialect.Class) {
 	switch {
 	case numbers && (x == dialect.Float || y == dialect.Float):
 		return e.double, dialect.Float
+	case numbers && x == y:
+		return e.widestDecimal(max(scale(a), scale(b))), x
 	case numbers:
-		name, class := e.anyDecimal, x
-		if name == "" {
-			name = fmt.Sprintf("decimal(38, %d)", max(scale(a), scale(b)))
-		}
-		if x != y {
-			class = dialect.Decimal
-		}
-		return name, class
+		return e.widestDecimal(max(scale(a), scale(b))), dialect.Decimal
 	case !x.IsTime() || !y.IsTime():
 		return asText, dialect.String
 	case x == dialect.ZonedTimestamp || y == dialect.ZonedTimestamp:
@@ -65,28 +77,71 @@ func (e engine) commonType(a, b string) (string, dialect.Class) {
 	return e.timestamp, dialect.Timestamp
 }
 
-func (e engine) read(stored telemetry.Column, castTo string) string {
-	x, typeName := e.dialect.Quote(stored.Name), strings.ToLower(stored.Type)
-	switch {
-	case castTo == asText && dialect.Classify(typeName) == dialect.Other:
-		return e.nestedText(x)
-	case castTo == asText:
-		return e.dialect.Text(x)
-	case castTo != "":
-		x, typeName = "cast("+x+" as "+castTo+")", castTo
+// maxDigits is the precision of the widest decimal, where there is no flavour.anyDecimal.
+const maxDigits = 38
+
+func (e engine) widestDecimal(scale int) string {
+	if e.anyDecimal != "" {
+		return e.anyDecimal
 	}
-	if e.trimScale != "" && typeName == e.anyDecimal {
-		return e.trimScale + "(" + x + ")"
-	}
-	return x
+	return fmt.Sprintf("decimal(%d, %d)", maxDigits, scale)
 }
 
-// nestedText is text for a value that may be an array, a struct or the like.
-func (e engine) nestedText(x string) string {
-	if e.serialize != "" && e.opaque == nil {
+// convert returns what column.read and column.lost hold for x, which has the type own.
+func (e engine) convert(x, own string, to column) (read, lost string) {
+	read, text := cast(x, to.readType), e.dialect.Text(x)
+	var fits string
+	switch from := dialect.Classify(own); {
+	case to.readType == asText:
+		return e.text(x, own), ""
+	case from.IsTime(): // nanoseconds do not come back, nor does an hour that the clocks skip
+		fits, text = cast(read, own)+" = "+x, e.dialect.ExactTime(x)
+	case from == dialect.Float:
+		return read, ""
+	case to.class == dialect.Float:
+		// A float stands for its exact value and for its shortest spelling. Warehouses differ in which a cast gives.
+		exact := e.widestDecimal(scale(own))
+		fits = fmt.Sprintf("%s in (%s, %s)", cast(x, exact), cast(read, exact), cast(e.dialect.Text(read), exact))
+	case e.anyDecimal == "": // the other side's scale leaves fewer digits before the point
+		bound := cast(fmt.Sprintf("'1e%d'", maxDigits-scale(to.readType)), e.double)
+		fits = fmt.Sprintf("abs(%s) < %s", cast(x, e.double), bound)
+		read = "case when " + fits + " then " + read + " end"
+	default:
+		return read, ""
+	}
+	return read, "case when not (" + fits + ") then " + text + " end"
+}
+
+func cast(x, typeName string) string { return "cast(" + x + " as " + typeName + ")" }
+
+// text spells a value of any type.
+func (e engine) text(x, typeName string) string {
+	switch class := dialect.Classify(typeName); {
+	case class == dialect.Boolean: // which Redshift cannot cast
+		return e.dialect.Text(fmt.Sprintf("case when %s then 'true' when not %[1]s then 'false' end", x))
+	case class == dialect.Other && e.opaque != nil && e.opaque.MatchString(strings.ToLower(typeName)):
 		return e.serialize + "(" + x + ")"
 	}
 	return e.dialect.Text(x)
+}
+
+// typeWord matches one name within a type, without its schema, and any length or precision after it.
+var typeWord = regexp.MustCompile(`(?:\w+\.)*(\w+)(?: varying)?(?:\([\d, ]+\)|\('.*?'\))?`)
+
+// kindOfType is the same for two types when equal text means an equal value: integer[] and bigint[], but not text[].
+func kindOfType(typeName string) string {
+	return typeWord.ReplaceAllStringFunc(strings.ToLower(typeName), func(match string) string {
+		word := typeWord.FindStringSubmatch(match)[1]
+		switch class := dialect.Classify(word); {
+		case class == dialect.Integer, class == dialect.Decimal:
+			return "number"
+		case class == dialect.String:
+			return asText
+		case word == "jsonb":
+			return "json"
+		}
+		return word
+	})
 }
 
 func isNumber(c dialect.Class) bool {

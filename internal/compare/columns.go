@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/telemetry"
@@ -40,8 +41,8 @@ func (e engine) matchColumns(a, b []telemetry.Column, ignore []string) (common [
 		}
 		c := e.pairColumns(x, b[i])
 		c.alias = "c" + strconv.Itoa(len(common))
-		if c.castTo != "" {
-			diff.Types = append(diff.Types, TypeDifference{Column: x.Name, A: x.Type, B: b[i].Type, ComparedAs: c.castTo})
+		if c.cast {
+			diff.Types = append(diff.Types, TypeDifference{Column: x.Name, A: x.Type, B: b[i].Type, ComparedAs: c.readType, Conflict: c.conflict})
 		}
 		common, positions, diff.Compared = append(common, c), append(positions, i), append(diff.Compared, x.Name)
 	}
@@ -102,6 +103,9 @@ func without(columns, unwanted []column) []column {
 
 // named reports whether one of the words of a column's name is among words.
 func (c column) named(words ...string) bool {
-	parts := strings.FieldsFunc(strings.ToLower(c.name), func(r rune) bool { return r < 'a' || r > 'z' })
-	return slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(words, part) })
+	return slices.ContainsFunc(c.words(), func(word string) bool { return slices.Contains(words, word) })
+}
+
+func (c column) words() []string {
+	return strings.FieldsFunc(strings.ToLower(c.name), func(r rune) bool { return !unicode.IsLetter(r) })
 }

@@ -1,11 +1,14 @@
 package compare
 
+import "slices"
+
 // Kind is the verdict of a comparison.
 type Kind string
 
 // The verdicts.
 const (
-	// Equal means the same columns and rows. The columns' types and order may still differ.
+	// Equal means the same columns and rows. The columns' order may differ, and so may their types, where
+	// both hold the same kind of value and none is lost.
 	Equal Kind = "equal"
 	// FloatNoise means that the rows pair up, and differ only in the last digits of floating-point columns.
 	FloatNoise Kind = "float_noise"
@@ -32,7 +35,7 @@ type Comparison struct {
 	HashGroups
 
 	Columns Columns `json:"columns"`
-	// Time is nil when the rows are equal or have no time column.
+	// Time is nil when the rows are equal or no time column was named or picked.
 	Time *Timeline `json:"time"`
 	// Key is nil when there is no key.
 	Key *KeyComparison `json:"key"`
@@ -66,12 +69,19 @@ type Columns struct {
 	OrderDiffers bool             `json:"order_differs"`
 }
 
+// differ reports whether the columns alone make two tables Different.
+func (c Columns) differ() bool {
+	return len(c.OnlyInA)+len(c.OnlyInB) > 0 || slices.ContainsFunc(c.Types, func(t TypeDifference) bool { return t.Conflict })
+}
+
 // TypeDifference is a column with another type on each side. Both were cast to ComparedAs.
 type TypeDifference struct {
 	Column     string `json:"column"`
 	A          string `json:"a"`
 	B          string `json:"b"`
 	ComparedAs string `json:"compared_as"`
+	// Conflict is true when the types hold other kinds of value, such as numbers and text. The tables are then Different.
+	Conflict bool `json:"conflict"`
 }
 
 // Unit is the length of a Period.

@@ -29,6 +29,7 @@ func TestContract(t *testing.T) {
 			t.Run("months", c.months)
 			t.Run("text", c.text)
 			t.Run("values stay in the warehouse", c.privacy)
+			t.Run("private dates", c.privateDates)
 			t.Run("awkward names", c.awkwardNames)
 			t.Run("bad options", c.badOptions)
 			t.Run("a failed step", c.failedStep)
@@ -104,8 +105,8 @@ func (c contract) rows(t *testing.T) {
 			"rows 3 3 +0, missing 0, extra 0, groups {0 0 0 0}", "a and b hold the same 3 rows."},
 		{"empty", tables{columns: "id integer"}, byID,
 			"rows 0 0 +0, missing 0, extra 0, groups {0 0 0 0}, key {[id] true 0 0 0 0 0 0}", "a and b hold the same 0 rows."},
-		{"one side empty", tables{columns: "id integer, d date", a: "1, null"}, compare.Options{},
-			"rows 1 0 -1, missing 1, extra 0, groups {1 0 0 1}, columns unknown", "b differs from a: 1 missing row where d is null."},
+		{"one side empty", tables{columns: "id integer, day date", a: "1, null"}, compare.Options{},
+			"rows 1 0 -1, missing 1, extra 0, groups {1 0 0 1}, columns unknown", "b differs from a: 1 missing row where day is null."},
 		{"pairs do not cancel", tables{columns: "s text", a: "'A'; 'A'; 'B'", b: "'C'; 'C'; 'B'"}, compare.Options{},
 			"rows 3 3 +0, missing 2, extra 2, groups {1 1 0 4}, s", "b differs from a: 2 missing rows and 2 extra rows."},
 		{"other counts", tables{columns: "s text", a: "'A'; 'A'; 'B'", b: "'A'; 'B'; 'B'"}, compare.Options{},
@@ -127,9 +128,11 @@ func (c contract) rows(t *testing.T) {
 		{"no common column", tables{columns: "x text", a: "'x'; 'x'", columnsB: "y text", b: "'y'"}, compare.Options{ShowValues: true},
 			"rows 2 1 -1, missing 1, extra 0, groups {0 0 1 3}, columns unknown", "b differs from a: 1 missing row; it lacks the column x; it adds the column y."},
 		{"other types", tables{
-			columns: "n integer, m decimal(10, 1), f integer, d date, ts timestamp, s integer", a: "1, 1.5, 2, '2026-01-01', '2026-01-01 09:00:00', 7",
+			columns: "n integer, m decimal(10, 1), f integer, d date, ts timestamp, s text", a: "1, 1.5, 2, '2026-01-01', '2026-01-01 09:00:00', '7'",
 			columnsB: "n decimal(12, 2), m decimal(12, 3), f double precision, d timestamp, ts timestamptz, s text", b: "1, 1.5, 2, '2026-01-01', '2026-01-01 09:00:00+00:00', '7'",
-		}, compare.Options{}, "rows 1 1 +0, missing 0, extra 0, groups {0 0 0 0}", "a and b hold the same 1 row, after casting n, m, f, d, ts, s."},
+		}, compare.Options{}, "rows 1 1 +0, missing 0, extra 0, groups {0 0 0 0}", "a and b hold the same 1 row, after casting n, m, f, d, ts."},
+		{"text is not a number or a date", tables{columns: "n integer, d date", a: "7, '2026-01-01'", columnsB: "n text, d text", b: "'7', '2026-01-01'"}, compare.Options{},
+			"rows 1 1 +0, missing 0, extra 0, groups {0 0 0 0}", ""},
 		{"a cast does not round", tables{columns: "m integer", a: "1; 2", columnsB: "m decimal(12, 3)", b: "1.001; 2"}, compare.Options{},
 			"rows 2 2 +0, missing 1, extra 1, groups {1 1 0 2}, m", "b differs from a: 1 missing row and 1 extra row."},
 		{"days", tables{
@@ -141,7 +144,11 @@ func (c contract) rows(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			got := c.compare(t, test.tables, test.options)
 			c.want(t, figures(got), test.figures)
-			c.want(t, got.Summary(), test.summary)
+			if test.summary != "" {
+				c.want(t, got.Summary(), test.summary)
+			} else if got.Kind != compare.Different || !strings.Contains(c.plain(got.Summary()), "b differs from a: its n is ") { // the types' names vary
+				t.Errorf("got %s: %s", got.Kind, got.Summary())
+			}
 		})
 	}
 }
@@ -149,6 +156,7 @@ func (c contract) rows(t *testing.T) {
 func (c contract) kinds(t *testing.T) {
 	const (
 		floats = "id integer, f double precision"
+		scored = "id integer, score integer, discount integer, score_rank integer"
 		ranked = "day date, tenant text, cost decimal(9, 2), cost_rank integer"
 		other  = "; '2026-01-02', 'x', 3, 1; '2026-01-02', 'y', 2, 2"
 	)
@@ -163,6 +171,21 @@ func (c contract) kinds(t *testing.T) {
 		{"last digits among duplicates", tables{columns: floats, a: "1, 0.3; 1, 0.7", b: "1, 0.70000000000001; 1, 0.3"}, compare.FloatNoise},
 		{"a cent", tables{columns: floats, a: "1, 10000000.01", b: "1, 10000000.02"}, compare.Different},
 		{"large whole numbers", tables{columns: floats, a: "1, 100000000000001", b: "1, 100000000000002"}, compare.Different},
+		{"cents in billions", tables{columns: floats, a: "1, 2500000000.01", b: "1, 2500000000.24"}, compare.Different},
+		{"a cent in a trillion", tables{columns: floats, a: "1, 1000000000000.01", b: "1, 1000000000000.02"}, compare.Different},
+		{"a millisecond", tables{columns: floats, a: "1, 1790000000.001", b: "1, 1790000000.002"}, compare.Different},
+		{"ids as floats", tables{columns: "id bigint", a: "1790000000000000000; 1790000000000000001", columnsB: "id double precision", b: "1.79e18; 1.79e18"}, compare.Different},
+		{"an id and a near float", tables{columns: "id integer, f bigint", a: "1, 1790000000000000001", columnsB: floats, b: "1, 1790000000100000000"}, compare.Different},
+		{"decimals that floats hold", tables{columns: "id integer, f decimal(18, 2)", a: "1, 98765432.10; 2, -0.07; 3, null", columnsB: floats, b: "1, 98765432.10; 2, -0.07; 3, null"}, compare.Equal},
+		{"an exact baseline has no noise", tables{columns: "id integer, f decimal(18, 2)", a: "1, 0.3", columnsB: floats, b: "1, 0.30000000000001"}, compare.Different},
+		{"near-equal text", tables{columns: "id text", a: "'SKU-0000-LOT0004'", b: "'SKU-0009-LOT0009'"}, compare.Different},
+		{"a reversed ranking", tables{columns: scored, a: "1, 30, 0, 1; 2, 20, 0, 2; 3, 10, 0, 3", b: "1, 30, 0, 3; 2, 20, 0, 2; 3, 10, 0, 1"}, compare.Different},
+		{"reversed within numbered partitions", tables{columns: scored, a: "1, 30, 7, 1; 2, 20, 7, 2; 3, 10, 8, 1", b: "1, 30, 7, 2; 2, 20, 7, 1; 3, 10, 8, 1"}, compare.Different},
+		{"reversed within a band", tables{columns: scored, a: "1, 30, 5, 1; 2, 20, 5, 2; 3, 10, 0, 3", b: "1, 30, 5, 2; 2, 20, 5, 1; 3, 10, 0, 3"}, compare.Different},
+		{"a tie beside a constant", tables{columns: scored, a: "1, 30, 0, 1; 2, 30, 0, 2; 3, 10, 0, 3", b: "1, 30, 0, 2; 2, 30, 0, 1; 3, 10, 0, 3"}, compare.RankingTies},
+		{"a tie within numbered partitions", tables{
+			columns: scored, a: "1, 30, 7, 1; 2, 30, 7, 2; 3, 10, 7, 3; 4, 50, 8, 1", b: "1, 30, 7, 2; 2, 30, 7, 1; 3, 10, 7, 3; 4, 50, 8, 1",
+		}, compare.RankingTies},
 		{"null", tables{columns: floats, a: "1, 0.3", b: "1, null"}, compare.Different},
 		{"zero", tables{columns: floats, a: "1, 0", b: "1, 1e-20"}, compare.Different},
 		{"NaN", tables{columns: floats, a: "1, 0.3", b: "1, 'NaN'"}, compare.Different},
@@ -186,6 +209,11 @@ func (c contract) kinds(t *testing.T) {
 			for _, options := range []compare.Options{{}, {Key: key}} {
 				if got := c.compare(t, test.tables, options); got.Kind != test.want {
 					t.Errorf("with the key %v: got %s, want %s", options.Key, got.Summary(), test.want)
+				}
+			}
+			if excused := test.want == compare.FloatNoise || test.want == compare.RankingTies; excused {
+				if got := c.compare(t, test.tables, compare.Options{Exact: true}); got.Kind != compare.Different {
+					t.Errorf("when exact: got %s", got.Summary())
 				}
 			}
 		})

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
@@ -23,10 +24,9 @@ type flavour struct {
 	trimScale string
 	// singles are the names of the 32-bit float.
 	singles []string
-	// serialize is a function that makes text of a nested value. opaque holds the starts of the type names that
-	// cannot be hashed without it.
+	// serialize is a function that makes text of the nested types that opaque matches. A cast does for all others.
 	serialize string
-	opaque    []string
+	opaque    *regexp.Regexp
 }
 
 var flavours = map[*dialect.Dialect]flavour{
@@ -37,13 +37,13 @@ var flavours = map[*dialect.Dialect]flavour{
 	dialect.BigQuery: {
 		tables: "select table_name from {path}.INFORMATION_SCHEMA.TABLES",
 		double: "float64", timestamp: "timestamp", zoned: "timestamp", anyDecimal: "bignumeric",
-		serialize: "to_json_string",
+		opaque: regexp.MustCompile(`^(array|struct|json|geography|bytes)`), serialize: "to_json_string",
 	},
 	// Redshift's information_schema covers only the connected database.
 	dialect.Redshift: {
 		tables: "select table_name from svv_all_tables where database_name = {database} and schema_name = {schema}",
 		double: "double precision", timestamp: "timestamp", zoned: "timestamptz", singles: []string{"real", "float4"},
-		opaque: []string{"super"}, serialize: "json_serialize",
+		opaque: regexp.MustCompile(`^super`), serialize: "json_serialize",
 	},
 	// Postgres leaves materialized views out of information_schema.
 	dialect.Postgres: {
@@ -63,7 +63,7 @@ where lower(table_catalog) = lower({database}) and lower(table_schema) = lower({
 		tables:      "select table_name from {catalog}information_schema.tables where table_schema = lower({schema})",
 		foldsTables: true,
 		double:      "double", timestamp: "timestamp", zoned: "timestamp", singles: []string{"float", "real"},
-		opaque: []string{"map", "variant"}, serialize: "to_json",
+		opaque: regexp.MustCompile(`^(array|struct|map|variant)`), serialize: "to_json",
 	},
 }
 

@@ -51,6 +51,9 @@ func (p *pair) matchByKey(ctx context.Context) error {
 		if c.class == dialect.Other { // JSON and the like cannot be grouped by
 			return p.hash(c)
 		}
+		if c.mayLose() {
+			return c.alias + ", " + c.lostAlias()
+		}
 		return c.alias
 	})...)
 	n, err := p.aggregate(ctx, figures, nest(keys, "by_key"))

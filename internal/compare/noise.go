@@ -5,20 +5,19 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/incrementalize/incrementalize/internal/dialect"
 )
 
 // The largest relative differences that count as noise, for 64-bit and 32-bit floats. Adding up a million values in
-// another order stays within the first; a cent lost from ten million does not.
+// another order stays within the first. However large the values, half a cent is never noise.
 const (
-	doubleTolerance = "1e-10"
+	doubleTolerance = "5e-13"
 	singleTolerance = "1e-6"
+	maxNoise        = "0.005"
 )
 
 // floats are the columns that may hold noise. A key must match exactly.
 func (p *pair) floats() []column {
-	return keep(without(p.columns, p.key), func(c column) bool { return c.class == dialect.Float })
+	return keep(without(p.columns, p.key), func(c column) bool { return c.tolerance != "" })
 }
 
 // mayBeNoise saves a query where what is known already rules noise out.
@@ -43,19 +42,14 @@ func (p *pair) checkNoise(ctx context.Context) error {
 	return err
 }
 
-// withinTolerance is a condition on a group of two rows. Whole numbers add up exactly, so two that differ are not
-// noise however large. NaN and infinity make the ratio NaN, which is within no tolerance.
+// withinTolerance is a condition on a group of two rows. NaN and infinity are within no tolerance.
 func (p *pair) withinTolerance(c column) string {
-	tolerance := doubleTolerance
-	if c.single {
-		tolerance = singleTolerance
-	}
 	return strings.NewReplacer(
-		"{x}", c.alias, "{low}", "min("+c.alias+")", "{high}", "max("+c.alias+")", "{hash}", p.hash(c), "{tolerance}", tolerance,
+		"{x}", c.alias, "{low}", "min("+c.alias+")", "{high}", "max("+c.alias+")", "{hash}", p.hash(c),
+		"{tolerance}", c.tolerance, "{most}", maxNoise,
 	).Replace(`case when min({hash}) = max({hash}) then true
     when count({x}) < 2 then false
     when {low} = {high} then true
     when {low} <= 0 and {high} >= 0 then false
-    when {low} = floor({low}) and {high} = floor({high}) and abs({high}) < 9e15 then false
-    else ({high} - {low}) / greatest(abs({low}), abs({high})) <= {tolerance} end`)
+    else {high} - {low} < {most} and ({high} - {low}) / greatest(abs({low}), abs({high})) <= {tolerance} end`)
 }

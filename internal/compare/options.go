@@ -11,10 +11,12 @@ type Options struct {
 	Key []string
 	// DeclaredKey gives a table's key, or nil, when Key does not apply. It may be nil.
 	DeclaredKey func(telemetry.Relation) []string
-	// TimeColumn is the column to place differences by. When it is empty, one is picked.
+	// TimeColumn is the column to place differences by. When it is empty, one may be picked.
 	TimeColumn string
 	// Ignore lists the columns to leave out.
 	Ignore []string
+	// Exact excuses neither float noise nor ranking ties.
+	Exact bool
 	// ShowValues asks for a few of the rows that differ.
 	ShowValues bool
 	// Progress is told of each step before it starts, in text that is safe to print. It may be nil.

@@ -43,7 +43,7 @@ func (c contract) months(t *testing.T) {
 		`{"period":"2026-03","rows_a":31,"rows_b":0,"missing_rows":31,"extra_rows":0}],"omitted_periods":0}`)
 	c.want(t, got.Summary(), "b differs from a: 50 missing rows on 50 days from 2026-02-10 to 2026-03-31 by d.")
 
-	got = c.compare(t, tables{columns: "d date", a: strings.Join(dates(60, 31), ";") + "; '2040-01-01'; '2040-01-01'"}, compare.Options{})
+	got = c.compare(t, tables{columns: "day date", a: strings.Join(dates(60, 31), ";") + "; '2040-01-01'; '2040-01-01'"}, compare.Options{})
 	if periods := got.Time.Periods; len(periods) != 45 || got.Time.Omitted != 16 || *periods[44].Label != "2040-01" {
 		t.Errorf("the worst month is not among 45:\n%s", written(t, got))
 	}
@@ -107,6 +107,23 @@ func (c contract) privacy(t *testing.T) {
 		}
 		for _, output := range []string{string(encoded), written(t, got)} {
 			if strings.Contains(output, "secret") != options.ShowValues {
+				t.Errorf("with %+v:\n%s", options, output)
+			}
+		}
+	}
+}
+
+func (c contract) privateDates(t *testing.T) {
+	for _, name := range []string{"birth_date", "diagnosed_on"} {
+		people := tables{columns: "id integer, " + name + " date, salary integer", a: "1, '1984-03-17', 10", b: "1, '1984-03-17', 11"}
+		for _, options := range []compare.Options{{}, {TimeColumn: name}, {ShowValues: true}} {
+			got := c.compare(t, people, options)
+			encoded, err := json.Marshal(got)
+			if err != nil {
+				t.Fatal(err)
+			}
+			asked, output := options.ShowValues || options.TimeColumn != "", c.plain(string(encoded)+written(t, got))
+			if strings.Contains(output, "1984") != asked || strings.Contains(output, "not placed by "+name) == asked {
 				t.Errorf("with %+v:\n%s", options, output)
 			}
 		}

@@ -50,8 +50,14 @@ func (p *pair) fetchSamples(ctx context.Context) error {
 // tables give the same samples.
 func (p *pair) samplesSQL(identity []column) string {
 	const sort = "case when n_b = 0 then 1 when n_a = 0 then 2 when n_a = n_b then 3 else 4 end"
-	values := aliases(p.columns)
-	hashed := nest(query(append([]string{"in_b", p.hash(identity...) + " as id_hash", p.hash(p.columns...) + " as row_hash"}, values...), p.both()), "hashed")
+	values := each(p.columns, func(c column) string { return c.alias + "_shown" })
+	shown := each(p.columns, func(c column) string {
+		if c.mayLose() {
+			return fmt.Sprintf("coalesce(%s, %s) as %s_shown", c.lostAlias(), p.dialect.Text(c.alias), c.alias)
+		}
+		return c.alias + " as " + c.alias + "_shown"
+	})
+	hashed := nest(query(append([]string{"in_b", p.hash(identity...) + " as id_hash", p.hash(p.columns...) + " as row_hash"}, shown...), p.both()), "hashed")
 	groups := grouped(append(sideCounts(), "id_hash"), hashed, "id_hash") + "\nhaving " + p.imbalance("row_hash") + " <> 0"
 	chosen := query([]string{
 		"id_hash as chosen_hash", "n_a", "n_b", sort + " as sort_of", "row_number() over (partition by " + sort + " order by id_hash) as place",

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -23,6 +24,9 @@ func (p *pair) sideSQL(side int) string {
 	items := []string{strconv.Itoa(side) + " as in_b"}
 	for _, c := range p.columns {
 		items = append(items, c.read[side]+" as "+c.alias)
+		if c.mayLose() {
+			items = append(items, cmp.Or(c.lost[side], p.dialect.Text("null"))+" as "+c.lostAlias())
+		}
 	}
 	r := p.relations[side]
 	return query(items, p.dialect.QuotePath(r.Database, r.Schema, r.Name))
@@ -33,9 +37,12 @@ func (p *pair) hash(columns ...column) string {
 	if len(columns) == 0 {
 		return p.dialect.Hash("in_b * 0")
 	}
-	values := make([]dialect.Value, len(columns))
-	for i, c := range columns {
-		values[i] = dialect.Value{SQL: c.alias, Type: c.readType}
+	var values []dialect.Value
+	for _, c := range columns {
+		values = append(values, dialect.Value{SQL: c.alias, Type: c.readType})
+		if c.mayLose() {
+			values = append(values, dialect.Value{SQL: c.lostAlias(), Type: asText})
+		}
 	}
 	return p.dialect.RowHash.Of(values...)
 }

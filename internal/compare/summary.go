@@ -41,6 +41,11 @@ func (c *Comparison) differences() []string {
 	if only := c.Columns.OnlyInB; len(only) > 0 {
 		parts = append(parts, "it adds the "+english.PluralWord(len(only), "column", "")+" "+list(only))
 	}
+	for _, t := range c.Columns.Types {
+		if t.Conflict {
+			parts = append(parts, fmt.Sprintf("its %s is %s, not %s", t.Column, t.B, t.A))
+		}
+	}
 	return parts
 }
 

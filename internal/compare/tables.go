@@ -33,6 +33,8 @@ type pair struct {
 	time    *column
 	// timePicked is true when the options did not settle time.
 	timePicked bool
+	// timeWithheld is the column that would have been picked, had values been asked for.
+	timeWithheld *column
 	// unfit lists the options that were passed over, as describeOptions words them.
 	unfit  []string
 	result Comparison
@@ -46,7 +48,7 @@ func (p *pair) compare(ctx context.Context) (*Comparison, error) {
 	if err := p.compareRows(ctx); err != nil {
 		return nil, fmt.Errorf("comparing %s with %s: %w", escape(p.result.A), escape(p.result.B), err)
 	}
-	if columns := p.result.Columns; len(columns.OnlyInA)+len(columns.OnlyInB) > 0 {
+	if p.result.Columns.differ() {
 		p.result.Kind, p.result.Ties = Different, nil
 	}
 	return &p.result, nil
@@ -117,12 +119,15 @@ func (p *pair) explain(ctx context.Context) error {
 		if err := p.attempt(ctx, r.Key == nil || r.Key.UnpairedKeys > 0, "finding the columns that differ", p.sumColumns); err != nil {
 			return err
 		}
-		if err := p.attempt(ctx, p.mayBeNoise(), "checking for float noise", p.checkNoise); err != nil {
+		if err := p.attempt(ctx, !p.options.Exact && p.mayBeNoise(), "checking for float noise", p.checkNoise); err != nil {
 			return err
 		}
-		if err := p.attempt(ctx, r.Kind == Different && len(p.ranks()) > 0, "checking for ranking ties", p.checkTies); err != nil {
+		if err := p.attempt(ctx, !p.options.Exact && r.Kind == Different && len(p.ranks()) > 0, "checking for ranking ties", p.checkTies); err != nil {
 			return err
 		}
+	}
+	if p.timeWithheld != nil && r.Kind == Different {
+		p.note(fmt.Sprintf("The differences were not placed by %s, whose values may be private. Name it as the time column to see its days.", p.timeWithheld.name))
 	}
 	if len(p.key) == 0 && r.Kind == Different && r.MissingRows > 0 && r.ExtraRows > 0 {
 		p.note("Without a key, a changed row counts as one missing and one extra. Give a key to tell them apart.")

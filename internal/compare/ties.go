@@ -81,14 +81,8 @@ func (p *pair) tiedOn(ctx context.Context, rank column, others []column) ([]colu
 	if err != nil || n[0]+n[1] > 0 {
 		return nil, err
 	}
-	return steady, nil
-}
-
-// mayOrder reports whether rows could be ranked by a column. Ranks that keep only their day, name or id have been
-// shuffled within a partition, which is a wrong order rather than a tie.
-func mayOrder(c column) bool {
-	if isNumber(c.class) {
-		return !c.named("id", "key", "year", "quarter", "month", "week", "day") || c.class != dialect.Integer
+	if ranked, err := p.rankedByOneOf(ctx, rank, steady, others); !ranked {
+		return nil, err
 	}
-	return c.class.IsTime() && c.class != dialect.Date && !c.named("year", "quarter", "month", "week", "day", "date")
+	return steady, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
@@ -28,10 +29,26 @@ func (p *pair) chooseTime() error {
 		p.unfit = append(p.unfit, describeOptions(Options{TimeColumn: p.options.TimeColumn})...)
 	}
 	p.timePicked = true
-	if times := keep(p.columns, func(c column) bool { return c.class.IsTime() }); len(times) > 0 {
-		p.time = new(slices.MinFunc(times, func(a, b column) int { return cmp.Compare(timeRank(a), timeRank(b)) }))
+	times := keep(p.columns, func(c column) bool { return c.class.IsTime() })
+	slices.SortStableFunc(times, func(a, b column) int { return cmp.Compare(timeRank(a), timeRank(b)) })
+	if i := slices.IndexFunc(times, func(c column) bool { return p.options.ShowValues || isCalendar(c) }); i >= 0 {
+		p.time = &times[i]
+	} else if len(times) > 0 {
+		p.timeWithheld = &times[0]
 	}
 	return nil
+}
+
+// calendarWords make up the names of the times that say when a row was written, or which period it reports on.
+var calendarWords = strings.Fields(`at on of as utc local date day hour week month quarter year time timestamp datetime ts dt ds
+	period partition snapshot report reporting calendar business metric created updated modified loaded inserted ingested synced
+	dbt etl fivetran airbyte extracted event activity session usage order ordered placed sale sales transaction invoice billing`)
+
+// isCalendar reports whether a time's days may be printed unasked. A day is a cell's value, so any name that could be
+// that of a fact about someone, such as a birth or a diagnosis, rules it out.
+func isCalendar(c column) bool {
+	words := c.words()
+	return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(calendarWords, word) })
 }
 
 // timeRank is lowest for the time that says where a row belongs: one that is always set and does not move.
