@@ -58,6 +58,8 @@ type Dialect struct {
 	// StrictTimeTypes is true when dates, datetimes and timestamps cannot be compared with each other.
 	StrictTimeTypes bool
 
+	builtIns func() builtIns
+
 	now       string
 	minusDays string // {x} {n}
 	toDate    string // {x}; empty for a plain cast

@@ -4,6 +4,7 @@ package dialect
 var Snowflake = &Dialect{
 	Name: "snowflake", Title: "Snowflake", Syntax: snowflakeSyntax, RowHash: snowflakeHash,
 	Fold: FoldUpper, IdentQuote: `"`, EscapesWithBackslash: true,
+	builtIns:      lazyBuiltIns("snowflake"),
 	Strategies:    []string{"merge", "append", "delete+insert", "microbatch"},
 	DynamicTables: true, NestedRecursion: true, OwnOffsets: true,
 
@@ -21,6 +22,7 @@ var Snowflake = &Dialect{
 var BigQuery = &Dialect{
 	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax, RowHash: bigQueryHash,
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
+	builtIns:    lazyBuiltIns("bigquery"),
 	Strategies:  []string{"merge", "insert_overwrite", "microbatch"},
 	Partitioned: true, StrictTimeTypes: true, ZonedByDefault: true, GroupsByAlias: true,
 
@@ -38,6 +40,7 @@ var BigQuery = &Dialect{
 var Redshift = &Dialect{
 	Name: "redshift", Title: "Redshift", Syntax: redshiftSyntax, RowHash: redshiftHash,
 	Fold: FoldLower, IdentQuote: `"`, EscapesWithBackslash: true,
+	builtIns:   lazyBuiltIns("redshift"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 6}, NamesCasts: true, SlowMerge: true,
 
@@ -55,6 +58,7 @@ var Redshift = &Dialect{
 var Postgres = &Dialect{
 	Name: "postgres", Title: "Postgres", Syntax: postgresSyntax, RowHash: postgresHash,
 	Fold: FoldLower, IdentQuote: `"`,
+	builtIns:   lazyBuiltIns("postgres"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true,
 
@@ -72,6 +76,7 @@ var Postgres = &Dialect{
 var DuckDB = &Dialect{
 	Name: "duckdb", Title: "DuckDB", Syntax: duckDBSyntax, RowHash: duckDBHash,
 	Fold: FoldNone, IdentQuote: `"`,
+	builtIns:   lazyBuiltIns("duckdb"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 10}, NestedRecursion: true,
 
@@ -88,6 +93,7 @@ var DuckDB = &Dialect{
 var Databricks = &Dialect{
 	Name: "databricks", Title: "Databricks", Syntax: databricksSyntax, RowHash: databricksHash,
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
+	builtIns:   lazyBuiltIns("databricks"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	QuotesKeys: true, ZonedByDefault: true,
 
@@ -104,6 +110,7 @@ var Databricks = &Dialect{
 var Generic = &Dialect{
 	Name: "generic", Title: "this warehouse", Syntax: postgresSyntax,
 	Fold: FoldNone, IdentQuote: `"`,
+	builtIns:   lazyBuiltIns("generic"),
 	Strategies: []string{"merge", "append", "delete+insert"},
 
 	now:       "current_timestamp",
