@@ -1,7 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"io"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
@@ -45,13 +48,17 @@ func (e *environment) record(c *cli.Context) error {
 	defer workspace.Close()
 	recorded, err := workspace.Record(c.Context)
 	e.endProgress()
-	if err != nil || c.Bool("dry-run") {
+	if len(recorded) == 0 && err != nil || c.Bool("dry-run") {
 		return err
 	}
-	if c.String("format") != "json" {
-		e.listRecords(recorded)
-		return nil
+	if c.String("format") == "json" {
+		return cmp.Or(err, report.Encode(e.stdout, recordsAsJSON(recorded)))
 	}
+	_, failure := io.WriteString(e.stdout, recordsAsText(recorded))
+	return cmp.Or(err, failure)
+}
+
+func recordsAsJSON(recorded []pipeline.Recorded) recordJSON {
 	out := recordJSON{SchemaVersion: 1, Records: []recordEntryJSON{}}
 	for _, r := range recorded {
 		entry := recordEntryJSON{Model: r.Node.Name, UniqueID: r.Node.UniqueID, Added: r.Added, Rows: r.Rows}
@@ -60,10 +67,11 @@ func (e *environment) record(c *cli.Context) error {
 		}
 		out.Records = append(out.Records, entry)
 	}
-	return report.Encode(e.stdout, out)
+	return out
 }
 
-func (e *environment) listRecords(recorded []pipeline.Recorded) {
+func recordsAsText(recorded []pipeline.Recorded) string {
+	var text strings.Builder
 	added, fingerprinted := 0, 0
 	for _, r := range recorded {
 		if !r.Added {
@@ -83,18 +91,19 @@ func (e *environment) listRecords(recorded []pipeline.Recorded) {
 		default:
 			change = fmt.Sprintf("%+d since the last", r.Change.RowDelta)
 		}
-		fmt.Fprintf(e.stdout, "%s: %s rows, %s\n", printable(pipeline.Name(r.Node)), humanize.Comma(*r.Rows), change)
+		fmt.Fprintf(&text, "%s: %s rows, %s\n", printable(pipeline.Name(r.Node)), humanize.Comma(*r.Rows), change)
 	}
 	switch {
 	case len(recorded) == 0:
-		fmt.Fprintln(e.stdout, "Nothing to record: the last dbt command built no selected table or incremental model. Run `dbt build` first.")
+		fmt.Fprintln(&text, "Nothing to record: the last dbt command built no selected table or incremental model. Run `dbt build` first.")
 	case added == 0:
-		fmt.Fprintln(e.stdout, "This build is already in the ledger.")
+		fmt.Fprintln(&text, "This build is already in the ledger.")
 	case fingerprinted == 0:
-		fmt.Fprintf(e.stdout, "Recorded the timings of %s in %s. Fingerprints need a connection, and a model past the ROI gate or --ignore-roi.\n", models(added), ledger.Dir)
+		fmt.Fprintf(&text, "Recorded the timings of %s in %s. Fingerprints need a connection, and a model past the ROI gate or --ignore-roi.\n", models(added), ledger.Dir)
 	default:
-		fmt.Fprintf(e.stdout, "Recorded %s in %s, %d with fingerprints.\n", models(added), ledger.Dir, fingerprinted)
+		fmt.Fprintf(&text, "Recorded %s in %s, %d with fingerprints.\n", models(added), ledger.Dir, fingerprinted)
 	}
+	return text.String()
 }
 
 func models(n int) string {

@@ -1,6 +1,10 @@
 package fingerprint
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // Write is what an incremental run does with the rows that pass its filter.
 type Write uint8
@@ -22,14 +26,14 @@ const (
 type Filter struct {
 	// Anchor is a time column.
 	Anchor string
-	// Stamp is a time column, or for Merge and ReplaceUnit also a Stamp of the view.
+	// Stamp is the Anchor, or for Merge and ReplaceUnit also a Stamp of the view.
 	Stamp string
 	// Align is empty, or day, week, month, quarter or year.
 	Align string
 	// TakesNulls is true when a NULL stamp passes the filter.
 	TakesNulls bool
 	Write      Write
-	// Unit picks the view. ReplaceTime and Append need none, and use any view whose units are rows.
+	// Unit picks the view. ReplaceTime and Append ignore it, and use any view whose units are rows.
 	Unit []UnitColumn
 }
 
@@ -38,6 +42,18 @@ type Filter struct {
 type Outcome struct {
 	// Known is false when the snapshots cannot judge the filter.
 	Known bool
+	Counts
+	Lateness
+	// Unexplained counts unsampled rows that left their day when the sample has too few updates to say whether they
+	// were deleted or only moved. It is for Merge and ReplaceUnit.
+	Unexplained int64
+	// Unseen counts the builds whose changes got past every filter that was tried, while the Anchor was not recorded.
+	// The filter may have missed them too, so later builds cannot clear it.
+	Unseen int
+}
+
+// Counts are what a filter met, over the builds.
+type Counts struct {
 	// Builds is the number of active pairs that were used.
 	Builds int
 	// Rows is the most that one pair compared: sampled units for Merge and ReplaceUnit, otherwise rows.
@@ -46,9 +62,6 @@ type Outcome struct {
 	Changes, Updates int64
 	// Vanished counts what is gone that the write would leave behind. For ReplaceTime it counts days that became empty.
 	Vanished int64
-	// Unexplained counts unsampled rows that left their day when the sample has too few updates to say whether they
-	// were deleted or only moved. It is for Merge and ReplaceUnit.
-	Unexplained int64
 	// Untimed counts the changes that the filter would not take because their stamp is NULL.
 	Untimed int64
 	// StoodStill counts the updates that did not advance the stamp. They count towards Reach too.
@@ -58,12 +71,15 @@ type Outcome struct {
 	Moved int64
 	// LateOrTied counts, for Append, rows that arrived at or before the last maximum and any change to old rows.
 	LateOrTied int64
+}
 
+func (c Counts) faults() int64 { return c.Vanished + c.Untimed + c.Moved + c.LateOrTied }
+
+// Lateness says how far back changes landed.
+type Lateness struct {
 	// Reach is the smallest lookback that would have caught every change that has a stamp. A change that only the day
 	// sums saw is placed at the start of its day. With Filter.Align it is a whole number of days.
 	Reach time.Duration
-	// ReachByBuild is the reach of each pair used, oldest first.
-	ReachByBuild []time.Duration
 	// Histogram counts the changes that have a stamp by the lookback that they need, shortest first.
 	Histogram []Bin
 }
@@ -75,12 +91,20 @@ type Bin struct {
 }
 
 // MissedAt is the number of changes with a stamp that a lookback, rounded down to whole days, would have missed.
-func (o Outcome) MissedAt(lookback time.Duration) int64 {
+func (l Lateness) MissedAt(lookback time.Duration) int64 {
 	var missed int64
-	for _, bin := range o.Histogram {
+	for _, bin := range l.Histogram {
 		if bin.Days > int(lookback/(24*time.Hour)) {
 			missed += bin.Changes
 		}
 	}
 	return missed
+}
+
+func (l *Lateness) count(days int, changes int64) {
+	i, found := slices.BinarySearchFunc(l.Histogram, days, func(b Bin, days int) int { return cmp.Compare(b.Days, days) })
+	if !found {
+		l.Histogram = slices.Insert(l.Histogram, i, Bin{Days: days})
+	}
+	l.Histogram[i].Changes += changes
 }

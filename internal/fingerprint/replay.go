@@ -1,56 +1,29 @@
 package fingerprint
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"time"
 )
 
-// Replay asks whether a filter would have caught every recorded change. It uses the active pairs that hold the
-// filter's columns and view, and in which the earlier table had an anchor: without one, the run reads everything.
-func (s Series) Replay(filter Filter) Outcome {
-	r := replay{Filter: filter, bins: map[int]int64{}}
-	if !slices.Contains(periods, filter.Align) {
-		return Outcome{}
-	}
-	r.Unit = sortedUnit(filter.Unit)
-	if filter.Write == Merge || filter.Write == ReplaceUnit {
-		r.motion = s.motion(&r)
-	}
-	for _, change := range s.active {
-		r.build(change)
-	}
-	for _, days := range slices.Sorted(maps.Keys(r.bins)) {
-		r.Histogram = append(r.Histogram, Bin{days, r.bins[days]})
-	}
-	r.Known = r.Builds > 0 && (!r.blind || r.LateOrTied > 0)
-	return r.Outcome
-}
-
-// replay adds up an Outcome, one pair at a time.
+// replay adds one pair of snapshots to a Trial.
 type replay struct {
-	Filter
-	Outcome
-	motion motion
-	bins   map[int]int64
-	// blind is set when Append met rows on the day of the last maximum, and could not tell on which side of it.
-	blind bool
-
-	// These belong to the current pair.
+	*Trial
 	anchor    Instant
 	weekStart time.Weekday
-	reach     time.Duration
+	// furthest is the lookback that this pair needed, with no alignment.
+	furthest Instant
 }
 
-func (r *replay) build(c Change) {
-	anchor := c.before.TimeColumn(r.Anchor)
-	if anchor == nil || anchor.Latest == Null {
-		return
+// try replays the trial's filter against a pair. It reports whether the pair could judge the filter, and
+// whether a day's lookback would have got every row right.
+func (t *Trial) try(c Change) (used, caught bool) {
+	r := replay{Trial: t, weekStart: c.after.WeekStart}
+	if anchor := c.before.TimeColumn(t.Anchor); anchor != nil {
+		r.anchor = anchor.Latest
 	}
-	r.anchor, r.weekStart, r.reach = anchor.Latest, c.after.WeekStart, 0
-	var used bool
-	switch r.Write {
+	faults := t.faults()
+	switch t.Write {
 	case Merge, ReplaceUnit:
 		used = r.replaceUnits(c)
 	case ReplaceTime:
@@ -58,27 +31,27 @@ func (r *replay) build(c Change) {
 	case Append:
 		used = r.appendRows(c)
 	}
-	if used {
-		r.Builds++
-		r.Reach, r.ReachByBuild = max(r.Reach, r.reach), append(r.ReachByBuild, r.reach)
+	if t.Anchor == "" {
+		t.Untimed = 0
 	}
+	if used {
+		t.Builds++
+	}
+	return used, used && t.faults() == faults && r.furthest <= day
 }
 
 // view finds the filter's view, among those that hold its stamp.
 func (r *replay) view(c Change) *samplePair {
 	for i := range c.samples {
-		if sample := &c.samples[i]; slices.Equal(sample.after.Unit, r.Unit) && sample.has(r.Stamp) {
+		if sample := &c.samples[i]; slices.Equal(sample.after.Unit, r.Unit) && (r.Stamp == "" || sample.has(r.Stamp)) {
 			return sample
 		}
 	}
 	return nil
 }
 
-// rowView finds a view whose units are rows, preferring the filter's own.
+// rowView finds a view whose units are rows.
 func (r *replay) rowView(c Change) *samplePair {
-	if sample := r.view(c); sample != nil && sample.keyed {
-		return sample
-	}
 	for i := range c.samples {
 		if sample := &c.samples[i]; sample.keyed && sample.has(r.Stamp) {
 			return sample
@@ -91,17 +64,14 @@ func (r *replay) rowView(c Change) *samplePair {
 func (r *replay) change(stamp Instant, n int64) {
 	r.Changes += n
 	if stamp == Null {
-		r.untimed(n)
+		r.Untimed += n
 		return
 	}
-	seconds := r.lookbackFor(stamp)
-	r.bins[int(wholeDays(seconds))] += n
-	r.reach = max(r.reach, time.Duration(min(seconds, math.MaxInt64/Instant(time.Second)))*time.Second)
-}
-
-func (r *replay) untimed(n int64) {
-	if !r.TakesNulls {
-		r.Untimed += n
+	r.furthest = max(r.furthest, r.anchor-stamp)
+	for i, period := range periods {
+		seconds, late := r.lookbackFor(stamp, period), &r.Lateness[i]
+		late.Reach = max(late.Reach, time.Duration(min(seconds, math.MaxInt64/Instant(time.Second)))*time.Second)
+		late.count(int(wholeDays(seconds)), n)
 	}
 }
 
@@ -128,12 +98,12 @@ func (r *replay) bucketChange(start Instant, bucket tallies) int64 {
 }
 
 // lookbackFor is the least lookback, in seconds, that takes a stamp.
-func (r *replay) lookbackFor(stamp Instant) Instant {
-	if r.Align == "" {
+func (r *replay) lookbackFor(stamp Instant, align string) Instant {
+	if align == "" {
 		return max(0, r.anchor-stamp)
 	}
 	// A floored cutoff takes the stamp as soon as it falls anywhere in the stamp's period.
-	lastSecond := periodEnd(stamp, r.Align, r.weekStart) - 1
+	lastSecond := periodEnd(stamp, align, r.weekStart) - 1
 	return wholeDays(max(0, r.anchor-lastSecond)) * day
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	fp "github.com/incrementalize/incrementalize/internal/fingerprint"
 	"github.com/incrementalize/incrementalize/internal/warehousetest"
@@ -41,8 +40,20 @@ var (
 	sameDay = arrive(2e6, 5, "'2024-04-09 15:00'")
 )
 
+// figures is an Outcome in brief.
+type figures struct {
+	Known                                                                           bool
+	Builds, Unseen                                                                  int
+	Changes, Updates, Vanished, Unexplained, Untimed, StoodStill, Moved, LateOrTied int64
+	Reach                                                                           time.Duration
+}
+
+func figuresOf(o fp.Outcome) figures {
+	return figures{o.Known, o.Builds, o.Unseen, o.Changes, o.Updates, o.Vanished, o.Unexplained, o.Untimed, o.StoodStill, o.Moved, o.LateOrTied, o.Reach}
+}
+
 func TestReplay(t *testing.T) {
-	type want map[*fp.Filter]fp.Outcome
+	type want map[*fp.Filter]figures
 	const (
 		whole   = 10   // orders a day that the sample holds all of
 		sampled = 1000 // and that it holds about a twentieth of
@@ -147,11 +158,11 @@ func TestReplay(t *testing.T) {
 			w.build("")
 			w.build(test.script)
 			for filter, want := range test.want {
-				got := w.series().Replay(*filter)
+				got := figuresOf(w.series().Replay(*filter))
 				if want.Known, want.Builds = true, 1; want.Updates == some && got.Updates > 100 {
 					want.Updates = got.Updates
 				}
-				if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(got, "Rows", "ReachByBuild", "Histogram")); diff != "" {
+				if diff := cmp.Diff(want, got); diff != "" {
 					t.Errorf("%+v (-want +got):\n%s", *filter, diff)
 				}
 			}
@@ -166,7 +177,7 @@ func TestReplayOverSeveralBuilds(t *testing.T) {
 	w := newWorld(t, warehousetest.DuckDB.Open(t), 10)
 	w.build("")
 	w.build("")
-	if s := w.series(); s.Pairs() != 1 || s.ActivePairs() != 0 || s.Replay(mergeCreated).Known || s.UnchangedShare() != nil || s.Advances("created") != nil {
+	if s := w.series(); s.Pairs != 1 || s.ActivePairs != 0 || s.Replay(mergeCreated).Known || s.UnchangedShare() != nil || s.Advances("created") != nil {
 		t.Errorf("a re-run with no change proved something: %+v", s.Replay(mergeCreated))
 	}
 	w.build(arrive(1e6, 250, "'2024-04-08 12:00'"))
@@ -177,8 +188,8 @@ func TestReplayOverSeveralBuilds(t *testing.T) {
 	s := w.series()
 	got := s.Replay(mergeCreated)
 	want := fp.Outcome{
-		Known: true, Builds: 2, Rows: 2500, Changes: 1500, Reach: 4*day + time.Hour, ReachByBuild: []time.Duration{day, 4*day + time.Hour},
-		Histogram: []fp.Bin{{Days: 0, Changes: 1248}, {Days: 1, Changes: 250}, {Days: 5, Changes: 2}},
+		Known: true, Counts: fp.Counts{Builds: 2, Rows: 2500, Changes: 1500},
+		Lateness: fp.Lateness{Reach: 4*day + time.Hour, Histogram: []fp.Bin{{Days: 0, Changes: 1248}, {Days: 1, Changes: 250}, {Days: 5, Changes: 2}}},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -188,8 +199,8 @@ func TestReplayOverSeveralBuilds(t *testing.T) {
 			t.Errorf("MissedAt(%v) = %d, want %d", lookback, missed, want)
 		}
 	}
-	if share := *s.UnchangedShare(); share != (0.8+0.5)/2 || !*s.Advances("created") || s.Pairs() != 3 {
-		t.Errorf("share %v, advances %v, pairs %d", share, *s.Advances("created"), s.Pairs())
+	if share := *s.UnchangedShare(); share != (0.8+0.5)/2 || !*s.Advances("created") || s.Pairs != 3 {
+		t.Errorf("share %v, advances %v, pairs %d", share, *s.Advances("created"), s.Pairs)
 	}
 	for _, filter := range []fp.Filter{on(fp.Merge, "absent", byID), byCustomers, aligned(mergeCreated, "fortnight")} {
 		if s.Replay(filter).Known {
@@ -221,9 +232,77 @@ func TestGrowthAndAgeRaiseNoAlarm(t *testing.T) {
 		t.Fatal("the world did not move the bound and the calendar")
 	}
 	for _, filter := range []fp.Filter{mergeCreated, replaceExact, replaceDay, appendOnly} {
-		got, want := w.series().Replay(filter), fp.Outcome{Known: true, Builds: 2, Changes: 250_000}
-		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(got, "Rows", "ReachByBuild", "Histogram")); diff != "" {
+		got, want := figuresOf(w.series().Replay(filter)), figures{Known: true, Builds: 2, Changes: 250_000}
+		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%+v (-want +got):\n%s", filter, diff)
 		}
+	}
+}
+
+// Rows that leave their day outside the sample are judged once later builds show whether that time moves.
+func TestLaterUpdatesExplainEarlierDepartures(t *testing.T) {
+	const touch = "update T set amount = 11, updated = '2024-04-11 08:00' where "
+	session := warehousetest.DuckDB.Open(t)
+	for script, vanished := range map[string]int64{nextDay + "delete from T where id = 45": 1, touch + "id = 45": 0} {
+		w := newWorld(t, session, 1000)
+		if vanished == 0 {
+			w.spec.Times = []string{"updated"}
+		}
+		w.build("")
+		w.build(script)
+		if got := w.series().Replay(mergeUpdated); got.Unexplained != 1 || got.Vanished != 0 {
+			t.Errorf("%s: at first, got %+v", script, figuresOf(got))
+		}
+		w.build(touch + "id between 97000 and 99999")
+		if got := w.series().Replay(mergeUpdated); got.Unexplained != 0 || got.Vanished != vanished {
+			t.Errorf("%s: after many updates, got %+v", script, figuresOf(got))
+		}
+	}
+}
+
+func TestATimeRecordedLaterIsNotClearedOfWhatItDidNotSee(t *testing.T) {
+	session := warehousetest.DuckDB.Open(t)
+	for script, want := range map[string]figures{
+		nextDay:                                 {Known: true, Builds: 1, Changes: 5},
+		"update T set amount = 0 where id = 45": {Builds: 1, Changes: 5, Unseen: 1},
+		"delete from T where id = 45":           {Builds: 2, Changes: 5, Unseen: 1, Vanished: 1},
+	} {
+		w := newWorld(t, session, 10)
+		w.spec.Times = []string{"updated"}
+		w.build("")
+		w.build(script)
+		w.spec.Times = []string{"updated", "created"}
+		w.build("")
+		w.build(arrive(3e6, 5, "'2024-04-11 09:00'"))
+		if diff := cmp.Diff(want, figuresOf(w.series().Replay(mergeCreated))); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", script, diff)
+		}
+	}
+}
+
+func TestWithNoTimeADeleteStillShows(t *testing.T) {
+	w := newWorld(t, warehousetest.DuckDB.Open(t), 10)
+	w.spec.Times = nil
+	w.build("")
+	w.build(nextDay)
+	if got := figuresOf(w.series().Replay(mergeCreated)); got != (figures{}) {
+		t.Errorf("after arrivals, got %+v", got)
+	}
+	w.build(sameDay + "delete from T where id = 45")
+	if got := w.series().Replay(mergeCreated); got.Vanished != 1 {
+		t.Errorf("after a delete, got %+v", figuresOf(got))
+	}
+}
+
+func TestSamplesWithDifferentSaltsAreNotCompared(t *testing.T) {
+	w := newWorld(t, warehousetest.DuckDB.Open(t), 10)
+	first := w.build("")
+	w.spec.Salt = 1<<63 - 1
+	hashes := map[uint64]bool{}
+	for _, unit := range append(w.build(nextDay).Samples[0].Units, first.Samples[0].Units...) {
+		hashes[unit.Hash] = true
+	}
+	if got := figuresOf(w.series().Replay(mergeCreated)); len(hashes) != 2005 || got != (figures{}) {
+		t.Errorf("2,005 keys have %d hashes, and the replay is %+v", len(hashes), got)
 	}
 }

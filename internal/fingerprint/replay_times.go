@@ -67,7 +67,7 @@ func (r *replay) appendRows(c Change) (used bool) {
 			continue
 		}
 		if bucket.growth() > 0 && days.straddles(start, r.anchor) {
-			r.blind = true
+			r.Blind = true
 			r.change(r.anchor, bucket.growth())
 			continue
 		}

@@ -1,37 +1,7 @@
 package fingerprint
 
-import "slices"
-
 // enoughUpdates is how many sampled updates must have left a time alone before it is trusted never to move.
 const enoughUpdates = 30
-
-// motion is what the sampled updates of a whole series show of the time columns.
-type motion struct {
-	updates int
-	moves   map[string]bool
-}
-
-func (s Series) motion(r *replay) motion {
-	m := motion{moves: map[string]bool{}}
-	for _, change := range s.active {
-		sample := r.view(change)
-		if sample == nil || !sample.keyed {
-			continue
-		}
-		for i, column := range change.after.Times {
-			for unit := range sample.at(column.Name) {
-				if !unit.updated() {
-					continue
-				}
-				if i == 0 {
-					m.updates++
-				}
-				m.moves[column.Name] = m.moves[column.Name] || unit.oldTime != unit.newTime
-			}
-		}
-	}
-	return m
-}
 
 // replaceUnits replays a write that replaces each row or group whose stamp passes. A pair whose changes all lie
 // outside what can be seen is not used.
@@ -40,7 +10,7 @@ func (r *replay) replaceUnits(c Change) (used bool) {
 	if sample == nil {
 		return false
 	}
-	seen := r.Changes + r.Vanished + r.Unexplained
+	seen := r.Changes + r.Vanished
 	var units int64
 	for unit := range sample.at(r.Stamp) {
 		units++
@@ -54,11 +24,13 @@ func (r *replay) replaceUnits(c Change) (used bool) {
 		}
 	}
 	// A group's stamp is the greatest of its rows', so day sums speak for units only when these are rows.
+	departed := false
 	if sample.keyed {
 		r.unsampledArrivals(c, sample)
-		r.unsampledDeletes(c, sample)
+		r.watchUpdates(c, sample)
+		departed = r.unsampledDeletes(c, sample)
 	}
-	if r.Changes+r.Vanished+r.Unexplained == seen {
+	if r.Changes+r.Vanished == seen && !departed {
 		return false
 	}
 	r.Rows = max(r.Rows, units)
@@ -83,25 +55,47 @@ func (r *replay) unsampledArrivals(c Change, sample *samplePair) {
 	}
 }
 
-// unsampledDeletes finds rows that vanished: the total fell, or rows left the days of a time that does not move.
-func (r *replay) unsampledDeletes(c Change, sample *samplePair) {
+// watchUpdates learns from the sampled updates which times move when their row changes.
+func (r *replay) watchUpdates(c Change, sample *samplePair) {
+	for i, column := range c.after.Times {
+		motion := r.motion(column.Name)
+		for unit := range sample.at(column.Name) {
+			if !unit.updated() {
+				continue
+			}
+			if i == 0 {
+				r.SampledUpdates++
+			}
+			motion.Moves = motion.Moves || unit.oldTime != unit.newTime
+		}
+	}
+}
+
+// unsampledDeletes finds rows that vanished: the total fell, or rows left the days of a time that does not move. It
+// reports whether any left, which is held in suspense until enough updates have been seen.
+func (r *replay) unsampledDeletes(c Change, sample *samplePair) (departed bool) {
 	vanished := max(0, sample.total().growth()-c.RowDelta)
-	var suspects []int64
+	r.Vanished += vanished
 	for _, column := range c.after.Times {
+		motion := r.motion(column.Name)
 		days, ok := c.days(column.Name)
-		if !ok || !sample.has(column.Name) || r.motion.moves[column.Name] {
+		if !ok || !sample.has(column.Name) || motion.Moves {
 			continue
 		}
 		days.dropSampled(sample, column.Name)
-		if r.motion.updates >= enoughUpdates {
-			vanished = max(vanished, days.departures())
-		} else if days.buckets[Null].before.Rows == 0 {
-			suspects = append(suspects, days.departures())
+		left := max(0, days.departures()-vanished)
+		motion.Departed, departed = motion.Departed+left, departed || left > 0
+		motion.Complete = motion.Complete || days.buckets[Null].before.Rows == 0
+	}
+	if r.SampledUpdates >= enoughUpdates {
+		var most int64
+		for i := range r.Motions {
+			if !r.Motions[i].Moves {
+				most = max(most, r.Motions[i].Departed)
+			}
+			r.Motions[i].Departed = 0
 		}
+		r.Vanished += most
 	}
-	r.Vanished += vanished
-	// A deleted row leaves its day in every column, where an updated one stays in some.
-	if len(suspects) > 0 {
-		r.Unexplained += max(0, slices.Min(suspects)-vanished)
-	}
+	return departed
 }

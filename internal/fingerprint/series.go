@@ -2,125 +2,36 @@ package fingerprint
 
 import "slices"
 
-// Change is the difference between two snapshots of a table.
-type Change struct {
-	// Active is true when any row differs.
-	Active bool
-	// RowDelta is the growth in the number of rows.
-	RowDelta int64
-	// UnchangedShare is the share of the later rows that were already there, unchanged. It is estimated from a sample
-	// of rows, or else is a lower bound from whole days and groups. It is nil when nothing shows it.
-	UnchangedShare *float64
+// recentShares is how many of the newest active pairs the unchanged share is the median of.
+const recentShares = 30
 
-	before, after Snapshot
-	samples       []samplePair
-}
-
-// Compare returns what changed between two snapshots, or false when their hashes cannot be compared.
-func Compare(before, after Snapshot) (Change, bool) {
-	if before.Hash != after.Hash || before.Engine != after.Engine || before.Columns != after.Columns {
-		return Change{}, false
-	}
-	c := Change{
-		Active: before.Tally != after.Tally, RowDelta: after.Rows - before.Rows,
-		before: before, after: after, samples: pairSamples(before.Samples, after.Samples),
-	}
-	c.UnchangedShare = c.unchangedShare()
-	return c, true
-}
-
-func (c Change) unchangedShare() *float64 {
-	if c.after.Rows == 0 {
-		return nil
-	}
-	if !c.Active {
-		return new(1.0)
-	}
-	var bounds []float64
-	for _, sample := range c.samples {
-		if share, ok := sample.unchangedShare(); ok && sample.keyed {
-			return &share
-		} else if ok {
-			bounds = append(bounds, share)
-		}
-	}
-	for _, column := range c.after.Times {
-		if days, ok := c.days(column.Name); ok {
-			bounds = append(bounds, float64(days.unchangedRows())/float64(c.after.Rows))
-		}
-	}
-	if len(bounds) == 0 {
-		return nil
-	}
-	return new(slices.Max(bounds))
-}
-
-// days pairs up the buckets of a time column that both snapshots have.
-func (c Change) days(name string) (*dayPair, bool) {
-	before, after := c.before.TimeColumn(name), c.after.TimeColumn(name)
-	if before == nil || after == nil {
-		return nil, false
-	}
-	return pairDays(before, after), true
-}
-
-// Series is the changes between consecutive snapshots of a table. The zero value has none.
+// Series sums up the changes between consecutive snapshots of a table. Each pair is added once and is then no longer
+// needed, so a series forgets nothing and does not grow with the builds. The zero value has seen none.
 type Series struct {
-	pairs, active []Change
+	// Pairs counts the comparable pairs, and ActivePairs those in which anything changed. The others prove nothing.
+	Pairs, ActivePairs int
+	// Escapes counts the pairs that no filter would have got right with a day's lookback.
+	Escapes int
+	// Shares holds Change.UnchangedShare of the newest active pairs.
+	Shares []float64
+	Times  []TimeTrend
+	Inputs []InputDrift
+	// Trials holds every filter that the snapshots could judge, whether or not a plan uses it.
+	Trials []Trial
 }
 
-// NewSeries compares each snapshot with the next, oldest first, and leaves out the pairs that are not comparable.
-func NewSeries(snapshots []Snapshot) Series {
-	var s Series
-	for i := 1; i < len(snapshots); i++ {
-		if change, ok := Compare(snapshots[i-1], snapshots[i]); ok {
-			s.pairs = append(s.pairs, change)
-			if change.Active {
-				s.active = append(s.active, change)
-			}
-		}
-	}
-	return s
-}
-
-// Pairs is the number of comparable pairs.
-func (s Series) Pairs() int { return len(s.pairs) }
-
-// ActivePairs is the number of pairs in which anything changed. The others prove nothing.
-func (s Series) ActivePairs() int { return len(s.active) }
-
-// UnchangedShare is the median of Change.UnchangedShare over the active pairs, or nil.
-func (s Series) UnchangedShare() *float64 {
-	var shares []float64
-	for _, change := range s.active {
-		if change.UnchangedShare != nil {
-			shares = append(shares, *change.UnchangedShare)
-		}
-	}
-	if len(shares) == 0 {
-		return nil
-	}
-	slices.Sort(shares)
-	return new((shares[(len(shares)-1)/2] + shares[len(shares)/2]) / 2)
-}
-
-// Advances reports whether a time column's latest value rose in any active pair. It is nil when none has the column.
-func (s Series) Advances(column string) *bool {
-	var advances *bool
-	for _, change := range s.active {
-		before, after := change.before.TimeColumn(column), change.after.TimeColumn(column)
-		if before == nil || after == nil {
-			continue
-		}
-		if advances = new(after.Latest > before.Latest); *advances {
-			break
-		}
-	}
-	return advances
+// TimeTrend is what the active pairs that hold a time column show of it.
+type TimeTrend struct {
+	Column string
+	// Advanced is true once its latest value has risen.
+	Advanced bool
+	// Escapes counts those of Series.Escapes in which it was recorded.
+	Escapes int
 }
 
 // InputDrift says how often a joined input changed.
 type InputDrift struct {
+	ID string
 	// Pairs counts the pairs that hold the input and in which it or the table changed.
 	Pairs int
 	// Moved counts those in which the input changed in any way.
@@ -129,16 +40,48 @@ type InputDrift struct {
 	Updated int
 }
 
-// Input returns the drift of the Input with that ID.
-func (s Series) Input(id string) InputDrift {
-	var drift InputDrift
-	for _, change := range s.pairs {
-		before, after := change.before.input(id), change.after.input(id)
-		if before == nil || after == nil || before.Columns != after.Columns {
+// Add takes the change from one snapshot to the next.
+func (s *Series) Add(c Change) {
+	s.Pairs++
+	s.addInputs(c)
+	if !c.Active {
+		return
+	}
+	s.ActivePairs++
+	if c.UnchangedShare != nil {
+		s.Shares = append(s.Shares[max(0, len(s.Shares)+1-recentShares):], *c.UnchangedShare)
+	}
+	var anyUsed, anyCaught bool
+	for _, empty := range trialsOf(c) {
+		used, caught := entry(&s.Trials, empty, empty.sameFilter).try(c)
+		anyUsed, anyCaught = anyUsed || used, anyCaught || caught
+	}
+	escaped := anyUsed && !anyCaught
+	if escaped {
+		s.Escapes++
+	}
+	for _, before := range c.before.Times {
+		after := c.after.TimeColumn(before.Name)
+		if after == nil {
 			continue
 		}
+		trend := entry(&s.Times, TimeTrend{Column: before.Name}, func(t TimeTrend) bool { return t.Column == before.Name })
+		trend.Advanced = trend.Advanced || after.Latest > before.Latest
+		if escaped {
+			trend.Escapes++
+		}
+	}
+}
+
+func (s *Series) addInputs(c Change) {
+	for _, before := range c.before.Inputs {
+		after := c.after.input(before.ID)
+		if after == nil || before.Columns != after.Columns {
+			continue
+		}
+		drift := entry(&s.Inputs, InputDrift{ID: before.ID}, func(d InputDrift) bool { return d.ID == before.ID })
 		moved := before.Tally != after.Tally
-		if moved || change.Active {
+		if moved || c.Active {
 			drift.Pairs++
 		}
 		if moved {
@@ -148,5 +91,61 @@ func (s Series) Input(id string) InputDrift {
 			drift.Updated++
 		}
 	}
-	return drift
+}
+
+// Replay says whether a filter would have caught every recorded change.
+func (s Series) Replay(filter Filter) Outcome {
+	align := slices.Index(periods[:], filter.Align)
+	if align < 0 {
+		return Outcome{}
+	}
+	trial := trialOf(filter)
+	if i := slices.IndexFunc(s.Trials, trial.sameFilter); i >= 0 {
+		trial = s.Trials[i]
+	}
+	trend, _ := s.trend(filter.Anchor)
+	o := Outcome{Counts: trial.Counts, Lateness: trial.Lateness[align], Unexplained: trial.unexplained(), Unseen: s.Escapes - trend.Escapes}
+	o.Known = o.Builds > 0 && o.Unseen == 0 && (!trial.Blind || o.LateOrTied > 0)
+	if filter.TakesNulls {
+		o.Untimed = 0
+	}
+	// A unit that vanished is left behind whichever time the filter follows.
+	for _, other := range s.Trials {
+		if trial.Write == Merge && other.Write == Merge && slices.Equal(other.Unit, trial.Unit) && other.Vanished > o.Vanished {
+			o.Vanished, o.Builds = other.Vanished, max(o.Builds, other.Builds)
+		}
+	}
+	return o
+}
+
+// UnchangedShare is the median of Shares, or nil.
+func (s Series) UnchangedShare() *float64 {
+	if len(s.Shares) == 0 {
+		return nil
+	}
+	shares := slices.Sorted(slices.Values(s.Shares))
+	return new((shares[(len(shares)-1)/2] + shares[len(shares)/2]) / 2)
+}
+
+// Advances reports whether a time column's latest value rose in any active pair. It is nil when none has the column.
+func (s Series) Advances(column string) *bool {
+	if trend, ok := s.trend(column); ok {
+		return &trend.Advanced
+	}
+	return nil
+}
+
+func (s Series) trend(column string) (TimeTrend, bool) {
+	if i := slices.IndexFunc(s.Times, func(t TimeTrend) bool { return t.Column == column }); i >= 0 {
+		return s.Times[i], true
+	}
+	return TimeTrend{}, false
+}
+
+// Input returns the drift of the Input with that ID.
+func (s Series) Input(id string) InputDrift {
+	if i := slices.IndexFunc(s.Inputs, func(d InputDrift) bool { return d.ID == id }); i >= 0 {
+		return s.Inputs[i]
+	}
+	return InputDrift{ID: id}
 }

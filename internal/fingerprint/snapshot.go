@@ -16,6 +16,8 @@ type Snapshot struct {
 	Hash string
 	// Engine is the hash of some constants. It changes when the warehouse's hash function does.
 	Engine uint64
+	// Salt went into the hash of each unit, so only samples with the same one can be compared.
+	Salt int64
 	// Columns is a digest of the names of the hashed columns.
 	Columns string
 	Tally

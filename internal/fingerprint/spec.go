@@ -35,6 +35,8 @@ type Spec struct {
 	// Views are sampled. The first gets most of the room.
 	Views  []View
 	Inputs []Input
+	// Salt is hashed with each unit's columns, so that a key's hash means nothing outside its own series.
+	Salt int64
 	// Previous is the table's last snapshot, if any. It lets this one tell the rows at or before the last maximum from
 	// those later on the same day, which Append cannot do without.
 	Previous *Snapshot
@@ -70,7 +72,7 @@ type Input struct {
 	ChangeTime string
 }
 
-var periods = []string{"", "day", "week", "month", "quarter", "year"}
+var periods = [...]string{"", "day", "week", "month", "quarter", "year"}
 
 func (s Spec) validate() error {
 	switch {
@@ -118,7 +120,7 @@ func validateUnit(unit []UnitColumn) error {
 		return errors.New("has no columns")
 	}
 	for _, column := range unit {
-		if !slices.Contains(periods, column.Truncate) {
+		if !slices.Contains(periods[:], column.Truncate) {
 			return fmt.Errorf("truncates %s to %q, not to a day, week, month, quarter or year", column.Name, column.Truncate)
 		}
 	}

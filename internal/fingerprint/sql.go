@@ -75,10 +75,10 @@ func (w writer) rowHash(relation telemetry.Relation, columns []string) string {
 	return w.RowHash.Of(values...)
 }
 
-func (w writer) unitHash(relation telemetry.Relation, unit []UnitColumn) string {
-	var values []dialect.Value
+func (w writer) unitHash(spec Spec, unit []UnitColumn) string {
+	values := []dialect.Value{{SQL: fmt.Sprintf("cast(%d as bigint)", spec.Salt), Type: "bigint"}}
 	for _, column := range sortedUnit(unit) {
-		value := w.value(relation, column.Name)
+		value := w.value(spec.Relation, column.Name)
 		if column.Truncate != "" {
 			value = dialect.Value{SQL: w.unitColumn(column), Type: "date"}
 		}
@@ -121,7 +121,7 @@ func (w writer) survey(spec Spec) string {
 		outer = append(outer, w.instant("max("+t+")"), w.instant("max(case when "+w.notFuture(t)+" then "+t+" end)"))
 	}
 	for i, view := range spec.Views {
-		inner = append(inner, fmt.Sprintf("%s as u%d", w.unitHash(spec.Relation, view.Unit), i))
+		inner = append(inner, fmt.Sprintf("%s as u%d", w.unitHash(spec, view.Unit), i))
 		outer = append(outer, fmt.Sprintf("count(distinct case when u%d < %d then u%[1]d end)", i, allHashes/censusShare))
 	}
 	return selectList(named(outer)) + fromQuery(selectList(inner)+w.from(spec.Relation), "surveyed")
@@ -156,7 +156,7 @@ func (w writer) tally(relation telemetry.Relation, columns []string, times []Tim
 
 // sample hashes only the rows of the units below a bound. Each row of its result holds a unit's hash, count, sum and times.
 func (w writer) sample(spec Spec, view View, below uint64, limit int) string {
-	unit := w.unitHash(spec.Relation, view.Unit)
+	unit := w.unitHash(spec, view.Unit)
 	inner := []string{unit + " as unit_hash", w.rowHash(spec.Relation, spec.Columns) + " as row_hash"}
 	outer := []string{"unit_hash", "count(*)", w.SumHashes("row_hash")}
 	for i, name := range spec.Times {

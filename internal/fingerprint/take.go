@@ -53,7 +53,7 @@ func (t *taker) take(ctx context.Context) error {
 		return err
 	}
 	s := &t.snapshot
-	s.Hash, s.Columns, s.Times = t.w.RowHash.Name, digest(t.spec.Columns), t.spec.timeColumns()
+	s.Hash, s.Salt, s.Columns, s.Times = t.w.RowHash.Name, t.spec.Salt, digest(t.spec.Columns), t.spec.timeColumns()
 	rows, units, err := t.survey(ctx)
 	if err != nil {
 		return err

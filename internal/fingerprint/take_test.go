@@ -59,7 +59,7 @@ func TestEveryBackEnd(t *testing.T) {
 			checkFirstSnapshot(t, first)
 			build(append(orders, "5, 'late', '2024-02-28 09:30:00', null, '2024-03-01 18:00:00+00:00'"), "1, '2024-03-02'", "2, '2024-02-01'")
 
-			series := fp.NewSeries(snapshots)
+			series := seriesOf(snapshots)
 			got := []string{
 				brief(series.Replay(fp.Filter{Anchor: name("placed"), Stamp: name("placed"), Unit: key})),
 				brief(series.Replay(fp.Filter{Anchor: name("placed"), Stamp: "load", Unit: key})),
@@ -70,7 +70,7 @@ func TestEveryBackEnd(t *testing.T) {
 			want := []string{
 				"1 builds, 1 changes, 0 late, reach 48h0m0s", "1 builds, 1 changes, 0 late, reach 24h0m0s",
 				"1 builds, 1 changes, 0 late, reach 48h0m0s", "1 builds, 1 changes, 0 late, reach 0s",
-				"{Pairs:2 Moved:2 Updated:1} {Pairs:2 Moved:0 Updated:0}",
+				"{ID:customers Pairs:2 Moved:2 Updated:1} {ID:loads Pairs:2 Moved:0 Updated:0}",
 			}
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)

@@ -64,7 +64,16 @@ func (w *world) build(script string) fingerprint.Snapshot {
 	return snapshot
 }
 
-func (w *world) series() fingerprint.Series { return fingerprint.NewSeries(w.snapshots) }
+func (w *world) series() fingerprint.Series { return seriesOf(w.snapshots) }
+
+func seriesOf(snapshots []fingerprint.Snapshot) (s fingerprint.Series) {
+	for i := 1; i < len(snapshots); i++ {
+		if change, ok := fingerprint.Compare(snapshots[i-1], snapshots[i]); ok {
+			s.Add(change)
+		}
+	}
+	return s
+}
 
 // arrive inserts n orders, from an id on, that were all created and last updated at one time.
 func arrive(id, n int, at string) string {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"time"
 
@@ -24,17 +25,20 @@ const (
 	// shortened separates the start of a long folder name from its hash.
 	shortened     = "~"
 	longestFolder = 100
+
+	privateFolder, privateFile, othersAccess fs.FileMode = 0o700, 0o600, 0o077
 )
 
 // locked runs write, given the model's folder, while no other writer can. The system frees the lock of a killed run.
 func (l *Ledger) locked(uniqueID string, write func(dir string) error) error {
 	dir := l.modelDir(uniqueID)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := os.MkdirAll(dir, privateFolder); err != nil {
 		return err
 	}
+	l.restricted.Do(l.restrict)
 	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
 	defer cancel()
-	lock := flock.New(filepath.Join(dir, ".lock"), flock.SetPermissions(0o666))
+	lock := flock.New(filepath.Join(dir, ".lock"), flock.SetPermissions(privateFile))
 	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("another run has held %s for a minute; try again when it has finished", lock.Path())
 	} else if err != nil {
@@ -50,13 +54,32 @@ func (l *Ledger) locked(uniqueID string, write func(dir string) error) error {
 	return write(dir)
 }
 
+// restrict closes a ledger that others can read, as format 1 and some caches leave it. What belongs to another user
+// cannot be changed, and what is written from here on is private regardless.
+func (l *Ledger) restrict() {
+	root, err := os.Stat(l.dir)
+	if err != nil || root.Mode()&othersAccess == 0 || runtime.GOOS == "windows" {
+		return
+	}
+	_ = os.Chmod(l.dir, root.Mode()&^othersAccess)
+	_ = filepath.WalkDir(l.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
+			return nil
+		}
+		if info, err := entry.Info(); err == nil {
+			_ = os.Chmod(path, info.Mode()&^othersAccess)
+		}
+		return nil
+	})
+}
+
 // writeAtomically leaves path either as it was or whole. The caller holds the folder's lock.
 func writeAtomically(path string, data []byte) error {
 	return writeVia(filepath.Join(filepath.Dir(path), scratchName), path, data)
 }
 
 func writeVia(scratch, path string, data []byte) error {
-	f, err := os.Create(scratch)
+	f, err := os.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, privateFile)
 	if err != nil {
 		return err
 	}
@@ -76,14 +99,14 @@ func writeVia(scratch, path string, data []byte) error {
 }
 
 // freePath names a new file, passing over any that is there: it may be damaged, or of a newer format.
-func freePath(dir string, at time.Time, id string, k kind) string {
-	stem := filepath.Join(dir, at.UTC().Format("20060102T150405Z")+"-"+shortHash(id, 4))
-	path := stem + k.extension()
+func freePath(dir, stem, extension string) string {
+	stem = filepath.Join(dir, stem)
+	path := stem + extension
 	for n := 2; ; n++ {
 		if _, err := os.Lstat(path); err != nil {
 			return path
 		}
-		path = fmt.Sprintf("%s-%d%s", stem, n, k.extension())
+		path = fmt.Sprintf("%s-%d%s", stem, n, extension)
 	}
 }
 

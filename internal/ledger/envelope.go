@@ -9,94 +9,122 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 )
 
-// MaxFileBytes bounds a record or a verdict on disk.
-const MaxFileBytes = 199_000
-
 const (
-	magic   = "incrementalize-ledger"
-	version = 1
-	// maxJSONBytes bounds what a file may expand to.
-	maxJSONBytes = 16 << 20
+	magic = "incrementalize-ledger"
+	// maxBytes bounds a file, and what it may expand to.
+	maxBytes = 64 << 20
 )
 
 // ErrNewerFormat is the Err of a Damage for a file that a later version wrote.
 var ErrNewerFormat = errors.New("it was written in a newer format; upgrade incrementalize to read it")
 
-var errTooLarge = fmt.Errorf("it would take more than %d bytes", MaxFileBytes)
+// kind is what a file holds, and the last version of the format that changed it.
+type kind struct {
+	name    string
+	version int
+}
 
-// kind is what a file holds.
-type kind string
-
-const (
-	recordKind  kind = "record"
-	verdictKind kind = "verdict"
+var (
+	newestKind   = kind{"newest", 2}
+	timingsKind  = kind{"timings", 2}
+	evidenceKind = kind{"evidence", 2}
+	snapshotKind = kind{"snapshot", 2}
+	verdictKind  = kind{"verdict", 1}
+	recordKind   = kind{"record", 1}
 )
 
-func (k kind) extension() string { return "." + string(k) }
+// newestName ends as the records of format 1 do, so that a version which knows only those asks to be upgraded, and does
+// not judge models as if nothing had been recorded.
+const newestName = "newest.record"
 
-func header(k kind, body []byte) string {
-	return fmt.Sprintf("%s %d %s sha256:%x", magic, version, k, sha256.Sum256(body))
+func (k kind) extension() string { return "." + k.name }
+
+// among picks the file names of this kind.
+func (k kind) among(names []string) (own []string) {
+	for _, name := range names {
+		if filepath.Ext(name) == k.extension() && name != newestName {
+			own = append(own, name)
+		}
+	}
+	return own
 }
 
-// encode returns a header line followed by gzipped JSON.
-func encode[Wire any](k kind, wire Wire) ([]byte, error) {
-	text, err := json.Marshal(wire)
-	if err != nil {
-		return nil, err
-	}
+func (k kind) header(body []byte) string {
+	return fmt.Sprintf("%s %d %s sha256:%x", magic, k.version, k.name, sha256.Sum256(body))
+}
+
+// wrap puts the header line before a body.
+func (k kind) wrap(body []byte) []byte { return append([]byte(k.header(body)+"\n"), body...) }
+
+// zip returns a body: gzipped JSON, a value on each line. Two bodies joined end to end are a body too.
+func zip[Wire any](values ...Wire) ([]byte, error) {
 	var body bytes.Buffer
-	zip := gzip.NewWriter(&body)
-	if _, err := zip.Write(text); err != nil {
-		return nil, err
+	writer := gzip.NewWriter(&body)
+	for _, value := range values {
+		if err := json.NewEncoder(writer).Encode(value); err != nil {
+			return nil, err
+		}
 	}
-	if err := zip.Close(); err != nil {
-		return nil, err
-	}
-	data := append([]byte(header(k, body.Bytes())+"\n"), body.Bytes()...)
-	if len(data) > MaxFileBytes || len(text) > maxJSONBytes {
-		return nil, errTooLarge
-	}
-	return data, nil
+	err := writer.Close()
+	return body.Bytes(), err
 }
 
-func decodeFile[Wire any](path string, k kind, wire *Wire) error {
+// unzip returns the values of a body, of which there is at least one.
+func unzip[Wire any](body []byte) (values []Wire, err error) {
+	reader, err := gzip.NewReader(bytes.NewReader(body))
+	if err == nil {
+		decoder := json.NewDecoder(io.LimitReader(reader, maxBytes))
+		for more := true; more && err == nil; more = decoder.More() {
+			var value Wire
+			err = decoder.Decode(&value)
+			values = append(values, value)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("its content is damaged: %w", err)
+	}
+	return values, nil
+}
+
+// readBody returns what follows a file's header, once that has vouched for it.
+func readBody(path string, k kind) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(f, maxBytes))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	line, body, _ := bytes.Cut(data, []byte("\n"))
-	if err := checkHeader(string(line), k, body); err != nil {
-		return err
+	fields := strings.SplitN(string(line), " ", 3)
+	if len(fields) < 2 || fields[0] != magic {
+		return nil, errors.New("it does not start as a ledger file does")
 	}
-	zip, err := gzip.NewReader(bytes.NewReader(body))
-	if err == nil {
-		err = json.NewDecoder(io.LimitReader(zip, maxJSONBytes)).Decode(wire)
+	if n, err := strconv.Atoi(fields[1]); err == nil && n > k.version {
+		return nil, ErrNewerFormat
 	}
-	if err != nil {
-		return fmt.Errorf("its content is damaged: %w", err)
+	if string(line) != k.header(body) {
+		return nil, errors.New("its checksum does not match, so it was cut short or changed")
 	}
-	return nil
+	return body, nil
 }
 
-func checkHeader(line string, k kind, body []byte) error {
-	fields := strings.Fields(line)
-	if len(fields) < 2 || fields[0] != magic {
-		return errors.New("it does not start as a ledger file does")
+// decodeFile reads a file of one value.
+func decodeFile[Wire, T any](path string, k kind, convert func(Wire) (T, error)) (value T, err error) {
+	body, err := readBody(path, k)
+	if err != nil {
+		return value, err
 	}
-	if n, err := strconv.Atoi(fields[1]); err == nil && n > version {
-		return ErrNewerFormat
+	wires, err := unzip[Wire](body)
+	if err != nil {
+		return value, err
 	}
-	if line != header(k, body) {
-		return errors.New("its checksum does not match, so it was cut short or changed")
-	}
-	return nil
+	return convert(wires[0])
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -8,14 +9,42 @@ import (
 	"github.com/incrementalize/incrementalize/telemetry"
 )
 
-// The files in testdata/ledger/v1 are never regenerated: users have ledgers like them.
-func TestVersion1Opens(t *testing.T) {
-	l := &Ledger{"../../testdata/ledger/v1"}
-	equal(t, []string{orders}, must(l.Models()))
-	equal(t, []Record{fixtureRecord()}, intact(t, l))
-	verdicts, _ := l.Verdicts(orders)
-	equal(t, []Verdict{fixtureVerdict()}, verdicts)
+// The files in testdata/ledger are never regenerated: users have ledgers like them.
+func TestEveryFormatOpens(t *testing.T) {
+	want := fixtureRecord()
+	check := func(l *Ledger) {
+		t.Helper()
+		equal(t, []string{orders}, must(l.Models()))
+		m := intact(t, l)
+		equal(t, want.Builds, m.Builds(time.Time{}))
+		equal(t, Evidence{Relation: want.Relation, Definition: want.Definition, Snapshots: 1, BuildID: want.BuildID, BuiltAt: want.BuiltAt},
+			m.Evidence(want.Relation, want.Definition))
+		if m.Records != 1 || !m.Has(want.BuildID) || !m.WasTable || *m.PredictedShare != *want.PredictedShare {
+			t.Errorf("got %+v", m)
+		}
+		verdicts, _ := l.Verdicts(orders)
+		equal(t, []Verdict{fixtureVerdict()}, verdicts)
+	}
+	l := Open(t.TempDir())
+	ok(t, os.CopyFS(l.dir, os.DirFS("../../testdata/ledger/v1")))
+	dir := l.modelDir(orders)
+	old, _ := readAll(dir, names(l), recordKind, wireRecord.record)
+	equal(t, want, old[0].value)
+	check(l)
+	ok(t, l.Migrate(orders))
+	equal(t, nil, recordKind.among(names(l)))
+	check(l)
+	private(t, l)
+
+	v2, fresh := &Ledger{dir: "../../testdata/ledger/v2"}, Open(t.TempDir())
+	for n := range fixtureBuilds {
+		add(t, fresh, hourly(n))
+	}
+	equal(t, contentOf(t, fresh), contentOf(t, v2))
 }
+
+// fixtureBuilds is how many hourly records testdata/ledger/v2 holds.
+const fixtureBuilds = 40
 
 func fixtureRecord() Record {
 	const march1, day = 1709251200, 86400
@@ -29,11 +58,12 @@ func fixtureRecord() Record {
 		},
 		Split: march1 + 30, BeforeSplit: fp.Tally{Rows: 4, Sum: 9},
 	}
+	relation := telemetry.Relation{Database: "analytics", Schema: "marts", Name: "orders"}
 	return Record{
-		UniqueID: orders, Relation: telemetry.Relation{Database: "analytics", Schema: "marts", Name: "orders"},
+		UniqueID: orders, Relation: relation,
 		BuildID: "run-1", BuiltAt: start.Add(time.Minute), Definition: "5d41402a", Materialized: "table", PredictedShare: new(0.03),
-		Builds: []Build{{ID: "q0", Start: start.AddDate(0, 0, -1), Seconds: 61}, {
-			ID: "q1", Start: start, End: start.Add(time.Minute), Seconds: 59.5, Rows: new(int64(0)), Incremental: true,
+		Builds: []Build{{ID: "q0", Relation: relation, Start: start.AddDate(0, 0, -1), Seconds: 61}, {
+			ID: "q1", Relation: relation, Start: start, End: start.Add(time.Minute), Seconds: 59.5, Rows: new(int64(0)), Incremental: true,
 			WarehouseSize: "Small", WarehouseType: "STANDARD", Credits: new(0.25), BytesBilled: new(int64(1 << 40)), SlotMillis: new(int64(9000)),
 		}},
 		Snapshot: &fp.Snapshot{

@@ -3,7 +3,6 @@
 package ledger
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,16 +10,20 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Dir is the ledger's folder in a dbt project.
 const Dir = ".incrementalize"
 
 // Ledger is one project's ledger. Any number of goroutines and processes may use it at once.
-type Ledger struct{ dir string }
+type Ledger struct {
+	dir        string
+	restricted sync.Once
+}
 
 // Open returns the ledger of a project, which need not exist. Only adding to it creates anything.
-func Open(projectDir string) *Ledger { return &Ledger{filepath.Join(projectDir, Dir)} }
+func Open(projectDir string) *Ledger { return &Ledger{dir: filepath.Join(projectDir, Dir)} }
 
 func (l *Ledger) modelsDir() string { return filepath.Join(l.dir, "models") }
 
@@ -50,41 +53,48 @@ func (l *Ledger) idOf(folder string) string {
 		return unescape(folder)
 	}
 	dir := filepath.Join(l.modelsDir(), folder)
-	if records, _ := readAll(dir, recordKind, wireRecord.record); len(records) > 0 {
-		return records[0].value.UniqueID
+	if id := read(dir).uniqueID; id != "" {
+		return id
 	}
-	if verdicts, _ := readAll(dir, verdictKind, wireVerdict.verdict); len(verdicts) > 0 {
+	if verdicts, _ := readVerdicts(dir); len(verdicts) > 0 {
 		return verdicts[0].value.UniqueID
 	}
 	return ""
 }
 
-// Records returns a model's records, oldest first, and the files that could not be read.
-func (l *Ledger) Records(uniqueID string) ([]Record, []Damage) {
-	files, damage := readRecords(l.modelDir(uniqueID))
-	return values(files), damage
+// Read returns what is recorded of a model, which may be nothing.
+func (l *Ledger) Read(uniqueID string) *Model { return read(l.modelDir(uniqueID)) }
+
+// Add stores a record. It adds nothing for a build that is already there, except to take its snapshot if that is wanted.
+func (l *Ledger) Add(record Record) (added bool, err error) {
+	if record.UniqueID == "" || record.BuildID == "" || record.BuiltAt.IsZero() {
+		return false, errors.New("cannot record a build without its model, id and time")
+	}
+	err = l.locked(record.UniqueID, func(dir string) error {
+		m := read(dir)
+		if added = m.add(record); !added && len(m.format1) == 0 {
+			return nil
+		}
+		return m.save(record.BuiltAt)
+	})
+	if err != nil {
+		return false, fmt.Errorf("cannot record %s in the ledger: %w", record.UniqueID, err)
+	}
+	return added, nil
 }
 
-// Verdicts returns a model's verdicts, oldest first, and the files that could not be read.
-func (l *Ledger) Verdicts(uniqueID string) ([]Verdict, []Damage) {
-	files, damage := readVerdicts(l.modelDir(uniqueID))
-	return values(files), damage
-}
-
-func readRecords(dir string) ([]file[Record], []Damage) {
-	files, damage := readAll(dir, recordKind, wireRecord.record)
-	slices.SortStableFunc(files, byBuildTime)
-	return files, damage
-}
-
-func byBuildTime(a, b file[Record]) int {
-	return cmp.Or(a.value.BuiltAt.Compare(b.value.BuiltAt), cmp.Compare(a.value.BuildID, b.value.BuildID))
-}
-
-func readVerdicts(dir string) ([]file[Verdict], []Damage) {
-	files, damage := readAll(dir, verdictKind, wireVerdict.verdict)
-	slices.SortStableFunc(files, func(a, b file[Verdict]) int { return a.value.At.Compare(b.value.At) })
-	return files, damage
+// list names the files of a model's folder, in order.
+func list(dir string) (names []string, damage []Damage) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, []Damage{{dir, err}}
+	}
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, nil
 }
 
 // file is a record or verdict and where it is kept.
@@ -93,32 +103,14 @@ type file[T any] struct {
 	value T
 }
 
-func values[T any](files []file[T]) (all []T) {
-	for _, f := range files {
-		all = append(all, f.value)
-	}
-	return all
-}
-
-// readAll reads a folder's files of one kind. It takes no lock, because a file only ever appears or changes whole.
-func readAll[Wire, T any](dir string, k kind, convert func(Wire) (T, error)) (files []file[T], damage []Damage) {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, []Damage{{dir, err}}
-	}
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) != k.extension() || strings.HasPrefix(entry.Name(), ".") {
-			continue
-		}
-		f := file[T]{path: filepath.Join(dir, entry.Name())}
-		var wire Wire
-		if err = decodeFile(f.path, k, &wire); err == nil {
-			f.value, err = convert(wire)
-		}
-		if err == nil {
-			files = append(files, f)
-		} else if !errors.Is(err, fs.ErrNotExist) { // another run may have just pruned it
-			damage = append(damage, Damage{f.path, err})
+// readAll reads those of a folder's files that are of one kind.
+func readAll[Wire, T any](dir string, names []string, k kind, convert func(Wire) (T, error)) (files []file[T], damage []Damage) {
+	for _, name := range k.among(names) {
+		path := filepath.Join(dir, name)
+		if value, err := decodeFile(path, k, convert); err == nil {
+			files = append(files, file[T]{path, value})
+		} else if !errors.Is(err, fs.ErrNotExist) { // another run may have just removed it
+			damage = append(damage, Damage{path, err})
 		}
 	}
 	return files, damage

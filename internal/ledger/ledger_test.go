@@ -4,24 +4,75 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/incrementalize/incrementalize/internal/fingerprint"
 )
 
 const orders = "model.shop.orders"
 
-// nth is the fixture's record as the build of n days later.
-func nth(n int) Record {
+// hourly is the fixture's record as the build of n hours later, each of which adds a row to its last day.
+func hourly(n int) Record {
 	r := fixtureRecord()
-	r.BuildID, r.BuiltAt = fmt.Sprint("build-", n), r.BuiltAt.AddDate(0, 0, n)
+	later := time.Duration(n) * time.Hour
+	r.BuildID, r.BuiltAt, r.Builds = fmt.Sprint("build-", n), r.BuiltAt.Add(later), r.Builds[1:]
+	b, s := &r.Builds[0], r.Snapshot
+	b.ID, b.Start, b.End = fmt.Sprint("query-", n), b.Start.Add(later), b.End.Add(later)
+	s.Rows, s.Salt = s.Rows+int64(n), 7
+	s.Times[0].Buckets[1].Rows += int64(n)
 	return r
+}
+
+func timingOnly(r Record) Record {
+	r.Snapshot = nil
+	return r
+}
+
+// content is all that can be read of the fixture's model.
+type content struct {
+	Records  int
+	Builds   []Build
+	Evidence Evidence
+	Last     *fingerprint.Snapshot
+}
+
+func contentOf(t *testing.T, l *Ledger) content {
+	t.Helper()
+	m, r := intact(t, l), fixtureRecord()
+	e := m.Evidence(r.Relation, r.Definition)
+	return content{m.Records, m.Builds(time.Time{}), e, m.LastSnapshot(e)}
+}
+
+func names(l *Ledger) []string {
+	names, _ := list(l.modelDir(orders))
+	return names
+}
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func private(t *testing.T, l *Ledger) {
+	t.Helper()
+	ok(t, filepath.WalkDir(l.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && runtime.GOOS != "windows" && must(entry.Info()).Mode()&othersAccess != 0 {
+			t.Errorf("others may use %s", path)
+		}
+		return err
+	}))
 }
 
 func add(t *testing.T, l *Ledger, r Record) bool {
@@ -33,13 +84,13 @@ func add(t *testing.T, l *Ledger, r Record) bool {
 	return added
 }
 
-func intact(t *testing.T, l *Ledger) []Record {
+func intact(t *testing.T, l *Ledger) *Model {
 	t.Helper()
-	records, damage := l.Records(orders)
-	if damage != nil {
-		t.Fatal(damage)
+	m := l.Read(orders)
+	if m.ReadAll(); m.Damage != nil {
+		t.Fatal(m.Damage)
 	}
-	return records
+	return m
 }
 
 func equal[T any](t *testing.T, want, got T) {
@@ -60,93 +111,221 @@ func TestReadingCreatesNothing(t *testing.T) {
 	project := t.TempDir()
 	l := Open(project)
 	verdicts, damage := l.Verdicts(orders)
-	equal(t, 0, len(must(l.Models()))+len(intact(t, l))+len(verdicts)+len(damage)+len(must(os.ReadDir(project))))
+	equal(t, 0, len(must(l.Models()))+intact(t, l).Records+len(verdicts)+len(damage)+len(must(os.ReadDir(project))))
 }
 
 func TestAdd(t *testing.T) {
 	l := Open(t.TempDir())
-	bare := nth(1)
-	bare.Snapshot = nil
-	upgraded := nth(1)
+	bare, upgraded := timingOnly(hourly(1)), hourly(1)
 	upgraded.Builds, upgraded.PredictedShare = nil, nil
-	equal(t, []bool{true, false, true, false, false, true},
-		[]bool{add(t, l, bare), add(t, l, bare), add(t, l, upgraded), add(t, l, upgraded), add(t, l, bare), add(t, l, nth(0))})
-	equal(t, []Record{nth(0), nth(1)}, intact(t, l))
+	equal(t, []bool{true, false, true, false, false, true, false}, []bool{
+		add(t, l, bare), add(t, l, bare), add(t, l, upgraded), add(t, l, upgraded), add(t, l, bare), add(t, l, timingOnly(hourly(0))), add(t, l, hourly(0)),
+	})
+	got := contentOf(t, l)
+	equal(t, slices.Concat(hourly(0).Builds, bare.Builds), got.Builds)
+	equal(t, upgraded.Snapshot, got.Last)
+	equal(t, 2, got.Records)
 	equal(t, "*\n", string(must(os.ReadFile(filepath.Join(l.dir, ".gitignore")))))
+	private(t, l)
 	if _, err := l.Add(Record{UniqueID: orders}); err == nil {
 		t.Error("a record with no build was accepted")
 	}
 }
 
-func TestSnapshotsOfOtherDefinitionsAndRelationsAreLeftOut(t *testing.T) {
-	records := []Record{nth(0), nth(1), nth(2), nth(3), nth(4)}
-	records[0].Definition, records[1].Relation.Schema, records[2].Snapshot = "older", "dev", nil
-	equal(t, 2, len(Snapshots(records, records[4].Relation, records[4].Definition)))
+// withDelete takes a sampled unit out of a record's snapshot.
+func withDelete(r Record) Record {
+	r.Snapshot.Samples[0].Units = r.Snapshot.Samples[0].Units[1:]
+	return r
 }
 
-func TestPruning(t *testing.T) {
+func vanished(e Evidence) int64 {
+	return e.Series.Replay(fingerprint.Filter{Anchor: "created", Stamp: "created", Unit: fixtureRecord().Snapshot.Samples[0].Unit}).Vanished
+}
+
+func TestEvidenceIsWhatEverySnapshotShowed(t *testing.T) {
 	l := Open(t.TempDir())
-	for n := -450; n <= 0; n += 10 {
-		add(t, l, nth(n))
+	var want fingerprint.Series
+	previous := hourly(0)
+	add(t, l, previous)
+	for n := 1; n <= 40; n++ {
+		r := withDelete(hourly(n))
+		r.BuiltAt = r.BuiltAt.AddDate(0, 0, 15*n) // far past what timings are kept for
+		change, _ := fingerprint.Compare(*previous.Snapshot, *r.Snapshot)
+		want.Add(change)
+		add(t, l, r)
+		previous = r
 	}
-	records := intact(t, l)
-	equal(t, 41, len(records))
-	equal(t, "build--400", records[0].BuildID)
-	equal(t, 11, slices.IndexFunc(records, func(r Record) bool { return r.Snapshot != nil }))
-	equal(t, nth(0).Builds, records[0].Builds)
+	got := contentOf(t, l)
+	equal(t, want, got.Evidence.Series)
+	equal(t, 1, vanished(got.Evidence))
+	equal(t, 1, len(snapshotKind.among(names(l))))
+}
 
-	add(t, l, nth(100_000))
-	if n := len(intact(t, l)); n < keptSnapshots {
-		t.Errorf("a record from the future left only %d", n)
+func TestEachRelationAndDefinitionHasItsOwnEvidence(t *testing.T) {
+	l, first := Open(t.TempDir()), hourly(0)
+	add(t, l, first)
+	add(t, l, withDelete(hourly(1)))
+	for n := 2; n < keptDefinitions+5; n++ {
+		r := hourly(n)
+		r.Relation.Schema, r.Definition = "dev", fmt.Sprint("edit ", n)
+		add(t, l, r)
+	}
+	equal(t, []int{1 + keptDefinitions, 1 + keptSnapshots}, []int{len(evidenceKind.among(names(l))), len(snapshotKind.among(names(l)))})
+
+	edited, renamed := hourly(50), hourly(51)
+	edited.Definition = "edited"
+	renamed.Definition, renamed.FormerDefinition = "renamed", first.Definition
+	add(t, l, edited)
+	add(t, l, renamed)
+	for definition, want := range map[string]int64{first.Definition: 1, "edited": 0, "renamed": 1} {
+		equal(t, want, vanished(intact(t, l).Evidence(first.Relation, definition)))
 	}
 }
 
-func TestALongHistoryLosesItsOldestBuilds(t *testing.T) {
-	l, r := Open(t.TempDir()), nth(0)
-	r.Builds = nil
-	for i := range 10_000 {
-		r.Builds = append(r.Builds, Build{ID: shortHash(fmt.Sprint(i), 32), Start: r.BuiltAt.Add(-time.Duration(i) * time.Minute)})
-	}
-	add(t, l, r)
-	kept := intact(t, l)[0].Builds
-	if len(kept) < 1000 || len(kept) == len(r.Builds) || kept[len(kept)-1].ID != r.Builds[0].ID {
-		t.Errorf("kept %d builds, the last from %v", len(kept), kept[len(kept)-1].Start)
-	}
+func TestSnapshotsOfDifferentHashesAreNotCompared(t *testing.T) {
+	l, other := Open(t.TempDir()), withDelete(hourly(1))
+	other.Snapshot.Hash = "another"
+	add(t, l, hourly(0))
+	add(t, l, other)
+	got := contentOf(t, l)
+	equal(t, fingerprint.Series{}, got.Evidence.Series)
+	equal(t, other.Snapshot, got.Last)
 }
 
-func TestDamageIsNamedAndLeftAlone(t *testing.T) {
-	for want, spoil := range map[string]func([]byte) []byte{
-		"does not start as":  func([]byte) []byte { return nil },
-		"cut short":          func(b []byte) []byte { return b[:len(b)-1] },
-		"checksum":           func(b []byte) []byte { b[len(b)/2]++; return b },
-		"newer format":       func(b []byte) []byte { return bytes.Replace(b, []byte(" 1 "), []byte(" 2 "), 1) },
-		"content is damaged": func([]byte) []byte { return []byte(header(recordKind, []byte("x")) + "\nx") },
-		"which model":        func([]byte) []byte { return must(encode(recordKind, wireRecord{})) },
-		"packed numbers": func([]byte) []byte {
-			w := wireRecordOf(nth(0))
-			w.Snapshot.Samples[0].Units = w.Snapshot.Samples[0].Units[:9]
-			return must(encode(recordKind, w))
-		},
+func TestTimings(t *testing.T) {
+	const tenDays = 240
+	l := Open(t.TempDir())
+	var all []Build
+	for n := -65; n <= 0; n++ {
+		r := timingOnly(hourly(n * tenDays))
+		all = append(all, r.Builds...)
+		r.Builds = all[max(0, len(all)-25):] // as query history brings them again
+		add(t, l, r)
+	}
+	kept := contentOf(t, l).Builds
+	equal(t, all[len(all)-len(kept):], kept)
+	if len(kept) <= 40 || len(kept) == len(all) {
+		t.Errorf("of 650 days, %d builds are kept", len(kept))
+	}
+
+	m := l.Read(orders)
+	if recent, whole := m.RecentBuilds(); whole || len(recent) < leastRecent || len(recent) > mostRecent || len(m.months) > 0 {
+		t.Errorf("%d recent builds took %d months to read", len(recent), len(m.months))
+	}
+	since := all[45].Start
+	if window := m.Builds(since); !window[0].Start.Before(since) || len(window) > mostRecent+4 {
+		t.Errorf("the window has %d builds, from %v", len(window), window[0].Start)
+	}
+
+	repeated, late, future := timingOnly(hourly(-38*tenDays)), timingOnly(hourly(-38*tenDays+1)), timingOnly(hourly(1e6))
+	equal(t, []bool{false, true, false}, []bool{add(t, l, repeated), add(t, l, late), add(t, l, late)})
+	equal(t, len(kept)+1, len(contentOf(t, l).Builds))
+
+	l = Open(t.TempDir())
+	today := int(time.Since(hourly(0).BuiltAt).Hours())
+	for n := range mostRecent {
+		future.Builds = append(future.Builds, hourly(today-n).Builds...)
+	}
+	add(t, l, future)
+	equal(t, mostRecent+1, len(contentOf(t, l).Builds))
+}
+
+// writeFormat1 stores a record as format 1 did.
+func writeFormat1(t *testing.T, l *Ledger, r Record) {
+	t.Helper()
+	w := wireRecord{
+		UniqueID: r.UniqueID, Relation: wireRelation(r.Relation), BuildID: r.BuildID, BuiltAt: r.BuiltAt, Definition: r.Definition,
+		Materialized: r.Materialized, Builds: wireTimingsOf(r.Builds)[0].Builds, Snapshot: wireSnapshotOf(r.Snapshot),
+	}
+	ok(t, os.MkdirAll(l.modelDir(orders), 0o700))
+	ok(t, os.WriteFile(filepath.Join(l.modelDir(orders), r.BuildID+".record"), recordKind.wrap(must(zip(w))), 0o600))
+}
+
+func TestAMigrationMayBeCutShortAnywhere(t *testing.T) {
+	const builds = 60
+	l := Open(t.TempDir())
+	restore := func(step int) {
+		for n := 0; n < builds; n += step {
+			r := hourly(n)
+			if n > 0 {
+				r = withDelete(r)
+			}
+			writeFormat1(t, l, r)
+		}
+	}
+	restore(1)
+	want := contentOf(t, l)
+	equal(t, []int{builds, builds, builds - 1, 1}, []int{want.Records, len(want.Builds), want.Evidence.Series.Pairs, int(vanished(want.Evidence))})
+	for _, interrupt := range []func(){
+		func() {},
+		func() { restore(1) }, // before the first removal
+		func() { restore(7) },
+		func() { restore(1); ok(t, os.Remove(filepath.Join(l.modelDir(orders), newestName))) }, // before the last write
 	} {
-		t.Run(want, func(t *testing.T) {
-			l := Open(t.TempDir())
-			add(t, l, nth(0))
-			files, _ := readRecords(l.modelDir(orders))
-			path := files[0].path
-			spoilt := spoil(must(os.ReadFile(path)))
-			if err := os.WriteFile(path, spoilt, 0o666); err != nil {
-				t.Fatal(err)
-			}
-			equal(t, true, add(t, l, nth(0)))
-			equal(t, false, add(t, l, nth(0)))
-			records, damage := l.Records(orders)
-			equal(t, []Record{nth(0)}, records)
-			if len(damage) != 1 || damage[0].Path != path || !strings.Contains(damage[0].String(), want) {
-				t.Fatalf("damage: %v", damage)
-			}
-			equal(t, want == "newer format", errors.Is(damage[0].Err, ErrNewerFormat))
-			equal(t, string(spoilt), string(must(os.ReadFile(path))))
-		})
+		interrupt()
+		equal(t, want, contentOf(t, l))
+		ok(t, l.Migrate(orders))
+		equal(t, want, contentOf(t, l))
+		equal(t, nil, append(recordKind.among(names(l)), snapshotKind.among(names(l))...))
+	}
+}
+
+func TestDamageIsNamedAndKept(t *testing.T) {
+	whole := Open(t.TempDir())
+	for n := range mostRecent + 1 {
+		add(t, whole, hourly(n))
+	}
+	writeFormat1(t, whole, hourly(0))
+	spoilers := map[string]func(kind, []byte) []byte{
+		"does not start as":  func(kind, []byte) []byte { return nil },
+		"cut short":          func(_ kind, b []byte) []byte { return b[:len(b)-1] },
+		"checksum":           func(_ kind, b []byte) []byte { b[len(b)-20]++; return b },
+		"content is damaged": func(k kind, _ []byte) []byte { return k.wrap([]byte("x")) },
+		"newer format":       func(k kind, _ []byte) []byte { return kind{k.name, k.version + 1}.wrap(nil) },
+	}
+	for _, k := range []kind{newestKind, timingsKind, evidenceKind, snapshotKind, recordKind} {
+		for want, spoil := range spoilers {
+			t.Run(k.name+"/"+want, func(t *testing.T) {
+				l := Open(t.TempDir())
+				ok(t, os.CopyFS(l.dir, os.DirFS(whole.dir)))
+				path := filepath.Join(l.modelDir(orders), append(k.among(names(l)), newestName)[0])
+				spoilt := spoil(k, must(os.ReadFile(path)))
+				ok(t, os.WriteFile(path, spoilt, 0o600))
+				m := l.Read(orders)
+				if m.ReadAll(); len(m.Damage) != 1 || m.Damage[0].Path != path || !strings.Contains(m.Damage[0].String(), want) {
+					t.Fatalf("damage: %v", m.Damage)
+				}
+
+				next := hourly(100)
+				for n := range mostRecent {
+					next.Builds = append(next.Builds, hourly(50+n).Builds...)
+				}
+				// What a later version may still need is not written around.
+				refused := want == "newer format" && k != snapshotKind && k != recordKind
+				if added, err := l.Add(next); added == refused || errors.Is(err, ErrNewerFormat) != refused {
+					t.Errorf("added %t, with the error %v", added, err)
+				}
+				if !slices.ContainsFunc(names(l), func(name string) bool {
+					return bytes.Equal(spoilt, must(os.ReadFile(filepath.Join(l.modelDir(orders), name))))
+				}) {
+					t.Errorf("the file is gone from %v", names(l))
+				}
+			})
+		}
+	}
+}
+
+func TestNonsenseIsDamage(t *testing.T) {
+	snapshot := wireSnapshotOf(fixtureRecord().Snapshot)
+	snapshot.Samples[0].Units = snapshot.Samples[0].Units[:9]
+	_, packing := snapshot.snapshot()
+	_, record := wireRecord{}.record()
+	_, newest := wireNewest{}.checked()
+	_, trial := wireEvidence{Snapshots: 1, BuildID: "1", Trials: []wireTrial{{Write: "append"}}}.evidence()
+	for got, want := range map[*error]error{&packing: errPacking, &record: errIncomplete, &newest: errIncomplete, &trial: errTrial} {
+		if !errors.Is(*got, want) {
+			t.Errorf("got %v, want %v", *got, want)
+		}
 	}
 }
 
@@ -155,11 +334,10 @@ func TestAnyUniqueIDHasItsOwnSafeFolder(t *testing.T) {
 	ids := []string{orders, "model.shop.Orders", "..", "../../x", `a\b:c*?"<>| `, "con", "nul.x", "x.", "%41", "a~b", "\x00", long, long + "2"}
 	l, safe := Open(t.TempDir()), regexp.MustCompile(`^[a-z0-9_%-]([a-z0-9_.%~-]{0,98}[a-z0-9_-])?$`)
 	for _, id := range ids {
-		r := nth(0)
+		r := hourly(0)
 		r.UniqueID = id
 		add(t, l, r)
-		records, _ := l.Records(id)
-		equal(t, []Record{r}, records)
+		equal(t, r.Builds, l.Read(id).Builds(time.Time{}))
 		if name := folderName(id); !safe.MatchString(name) || device.MatchString(name) {
 			t.Errorf("%q is kept in %q", id, name)
 		}

@@ -24,12 +24,6 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func hourly(n int) Record {
-	r := nth(n)
-	r.BuiltAt = nth(0).BuiltAt.Add(time.Duration(n) * time.Hour)
-	return r
-}
-
 func startWriter(t *testing.T, project string, builds int) (*exec.Cmd, *bufio.Scanner) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), must(os.Executable()))
@@ -61,7 +55,8 @@ func TestRunsAtOnceAddEachBuildOnce(t *testing.T) {
 		}
 	}
 	equal(t, builds, len(added))
-	equal(t, builds, len(intact(t, Open(project))))
+	equal(t, builds, len(contentOf(t, Open(project)).Builds))
+	equal(t, builds-1, contentOf(t, Open(project)).Evidence.Series.Pairs)
 }
 
 func TestAKilledRunLosesNothing(t *testing.T) {
@@ -78,13 +73,18 @@ func TestAKilledRunLosesNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		_ = cmd.Wait()
-		records := intact(t, Open(project))
-		if len(records) <= reported {
-			t.Fatalf("build %d was reported, but only %d are there", reported, len(records))
+		got := contentOf(t, Open(project))
+		if len(got.Builds) <= reported {
+			t.Fatalf("build %d was reported, but only %d are there", reported, len(got.Builds))
 		}
-		for n, record := range records {
-			equal(t, hourly(n).BuildID, record.BuildID)
+		for n, build := range got.Builds {
+			equal(t, hourly(n).Builds[0], build)
 		}
-		equal(t, hourly(len(records)-1), records[len(records)-1])
+		// The evidence is written first, so it may be one build ahead.
+		last := got.Evidence.Snapshots - 1
+		if ahead := last + 1 - len(got.Builds); ahead != 0 && ahead != 1 || got.Evidence.Series.Pairs != last {
+			t.Fatalf("%d builds have %d snapshots and %d pairs", len(got.Builds), last+1, got.Evidence.Series.Pairs)
+		}
+		equal(t, hourly(last).Snapshot, got.Last)
 	}
 }

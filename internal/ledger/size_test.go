@@ -15,15 +15,16 @@ import (
 	"github.com/incrementalize/incrementalize/internal/warehousetest"
 )
 
-// store adds a snapshot to a new ledger, and returns what is read back and the size of its file.
-func store(t testing.TB, snapshot fp.Snapshot) (*fp.Snapshot, int64) {
-	l, record := Open(t.TempDir()), nth(0)
+// roundTrip adds a snapshot to a new ledger, and returns what is read back and the size of its file.
+func roundTrip(t testing.TB, snapshot fp.Snapshot) (*fp.Snapshot, int64) {
+	l, record := Open(t.TempDir()), hourly(0)
 	record.Snapshot = &snapshot
 	if _, err := l.Add(record); err != nil {
 		t.Fatal(err)
 	}
-	files, _ := readRecords(l.modelDir(orders))
-	return files[0].value.Snapshot, must(os.Stat(files[0].path)).Size()
+	m := l.Read(orders)
+	e := m.Evidence(record.Relation, record.Definition)
+	return m.LastSnapshot(e), must(os.Stat(m.path(e.snapshotName()))).Size()
 }
 
 func TestTheLargestSnapshotFits(t *testing.T) {
@@ -44,7 +45,7 @@ func TestTheLargestSnapshotFits(t *testing.T) {
 	}
 	for _, spec := range []fp.Spec{spec, {Relation: spec.Relation, Columns: columns, Times: spec.Times, Views: spec.Views[:1]}} {
 		snapshot := must(fp.Take(t.Context(), s.Warehouse, dialect.DuckDB, spec))
-		read, size := store(t, snapshot)
+		read, size := roundTrip(t, snapshot)
 		equal(t, &snapshot, read)
 		if units := len(snapshot.Samples[0].Units); size > 190_000 || units < 1000 {
 			t.Errorf("%d bytes hold a first sample of %d units", size, units)
@@ -82,7 +83,7 @@ func BenchmarkRecord(b *testing.B) {
 		rebuilding += timed(rebuild)
 		taking += timed(take)
 	}
-	_, size := store(b, *spec.Previous)
+	_, size := roundTrip(b, *spec.Previous)
 	b.ReportMetric(taking.Seconds()/float64(b.N), "take-s")
 	b.ReportMetric(taking.Seconds()/rebuilding.Seconds(), "take/rebuild")
 	b.ReportMetric(float64(size), "record-bytes")

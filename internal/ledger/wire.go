@@ -7,18 +7,22 @@ import (
 	"github.com/incrementalize/incrementalize/telemetry"
 )
 
-// The wire structs are version 1 of the format. They may gain optional fields; any other change is a new version.
+// The wire structs are the format. They may gain optional fields; any other change is a new version.
 
-type wireRecord struct {
-	UniqueID       string        `json:"unique_id"`
-	Relation       wireRelation  `json:"relation"`
-	BuildID        string        `json:"build_id"`
-	BuiltAt        time.Time     `json:"built_at"`
-	Definition     string        `json:"definition"`
-	Materialized   string        `json:"materialized"`
-	Builds         []wireBuild   `json:"builds,omitempty"`
-	PredictedShare *float64      `json:"predicted_share,omitempty"`
-	Snapshot       *wireSnapshot `json:"snapshot,omitempty"`
+type wireNewest struct {
+	UniqueID        string        `json:"unique_id"`
+	Records         int           `json:"records"`
+	BuildIDs        []string      `json:"build_ids"`
+	WasTable        bool          `json:"was_table,omitempty"`
+	PredictedShare  *float64      `json:"predicted_share,omitempty"`
+	ArchivedThrough time.Time     `json:"archived_through,omitzero"`
+	Timings         []wireTimings `json:"timings,omitempty"`
+}
+
+// wireTimings is a run of builds of one relation.
+type wireTimings struct {
+	Relation wireRelation `json:"relation"`
+	Builds   []wireBuild  `json:"builds"`
 }
 
 type wireRelation struct {
@@ -58,36 +62,37 @@ type wireVerdict struct {
 
 var errIncomplete = errors.New("it does not say which model, build or outcome it is about")
 
-func wireRecordOf(r Record) wireRecord {
-	w := wireRecord{
-		UniqueID: r.UniqueID, Relation: wireRelation(r.Relation), BuildID: r.BuildID, BuiltAt: r.BuiltAt.UTC(),
-		Definition: r.Definition, Materialized: r.Materialized, PredictedShare: r.PredictedShare,
+func (w wireNewest) checked() (wireNewest, error) {
+	if w.UniqueID == "" {
+		return wireNewest{}, errIncomplete
 	}
-	for _, build := range r.Builds {
-		build.Start, build.End = build.Start.UTC(), build.End.UTC()
-		w.Builds = append(w.Builds, wireBuild(build))
-	}
-	if r.Snapshot != nil {
-		w.Snapshot = wireSnapshotOf(r.Snapshot)
-	}
-	return w
+	return w, nil
 }
 
-func (w wireRecord) record() (r Record, err error) {
-	if w.UniqueID == "" || w.BuildID == "" {
-		return Record{}, errIncomplete
+func wireTimingsOf(builds []Build) (runs []wireTimings) {
+	for i, b := range builds {
+		if i == 0 || b.Relation != builds[i-1].Relation {
+			runs = append(runs, wireTimings{Relation: wireRelation(b.Relation)})
+		}
+		run := &runs[len(runs)-1]
+		run.Builds = append(run.Builds, wireBuild{
+			ID: b.ID, Start: b.Start.UTC(), End: b.End.UTC(), Seconds: b.Seconds, Rows: b.Rows, Incremental: b.Incremental,
+			WarehouseSize: b.WarehouseSize, WarehouseType: b.WarehouseType, Credits: b.Credits, BytesBilled: b.BytesBilled, SlotMillis: b.SlotMillis,
+		})
 	}
-	r = Record{
-		UniqueID: w.UniqueID, Relation: telemetry.Relation(w.Relation), BuildID: w.BuildID, BuiltAt: w.BuiltAt,
-		Definition: w.Definition, Materialized: w.Materialized, PredictedShare: w.PredictedShare,
+	return runs
+}
+
+func buildsOf(runs ...wireTimings) (builds []Build) {
+	for _, run := range runs {
+		for _, b := range run.Builds {
+			builds = append(builds, Build{
+				ID: b.ID, Relation: telemetry.Relation(run.Relation), Start: b.Start, End: b.End, Seconds: b.Seconds, Rows: b.Rows, Incremental: b.Incremental,
+				WarehouseSize: b.WarehouseSize, WarehouseType: b.WarehouseType, Credits: b.Credits, BytesBilled: b.BytesBilled, SlotMillis: b.SlotMillis,
+			})
+		}
 	}
-	for _, build := range w.Builds {
-		r.Builds = append(r.Builds, Build(build))
-	}
-	if w.Snapshot != nil {
-		r.Snapshot, err = w.Snapshot.snapshot()
-	}
-	return r, err
+	return builds
 }
 
 func wireVerdictOf(v Verdict) wireVerdict {

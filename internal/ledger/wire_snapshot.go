@@ -11,6 +11,7 @@ type wireSnapshot struct {
 	Clock     *int64       `json:"clock"`
 	WeekStart int          `json:"week_start"`
 	Hash      string       `json:"hash,omitempty"`
+	Salt      int64        `json:"salt,string,omitempty"`
 	Engine    uint64       `json:"engine,string"`
 	Columns   string       `json:"columns"`
 	Total     wireTally    `json:"total"`
@@ -60,7 +61,7 @@ type wireInput struct {
 
 func wireSnapshotOf(s *fingerprint.Snapshot) *wireSnapshot {
 	w := &wireSnapshot{
-		Clock: seconds(s.Clock), WeekStart: int(s.WeekStart), Hash: s.Hash, Engine: s.Engine, Columns: s.Columns, Total: wireTally(s.Tally),
+		Clock: seconds(s.Clock), WeekStart: int(s.WeekStart), Hash: s.Hash, Salt: s.Salt, Engine: s.Engine, Columns: s.Columns, Total: wireTally(s.Tally),
 	}
 	for _, column := range s.Times {
 		w.Times = append(w.Times, wireTimeOf(column))
@@ -82,9 +83,9 @@ func wireSnapshotOf(s *fingerprint.Snapshot) *wireSnapshot {
 	return w
 }
 
-func (w *wireSnapshot) snapshot() (_ *fingerprint.Snapshot, err error) {
+func (w wireSnapshot) snapshot() (_ *fingerprint.Snapshot, err error) {
 	s := &fingerprint.Snapshot{
-		Clock: instant(w.Clock), WeekStart: time.Weekday(w.WeekStart), Hash: w.Hash, Engine: w.Engine, Columns: w.Columns,
+		Clock: instant(w.Clock), WeekStart: time.Weekday(w.WeekStart), Hash: w.Hash, Salt: w.Salt, Engine: w.Engine, Columns: w.Columns,
 		Tally: fingerprint.Tally(w.Total),
 	}
 	for _, wire := range w.Times {

@@ -69,6 +69,12 @@ func RoleOf(name string) Role {
 	return OtherTime
 }
 
+// NamesBirth reports whether a time column looks like a date of birth.
+func NamesBirth(name string) bool {
+	name = normal(name)
+	return strings.Contains(name, "birth") || hasWord(name, []string{"dob", "born", "bday", "bdate"})
+}
+
 // IsLoaderStamp reports whether a known loader writes the column each time it inserts or updates a row.
 func IsLoaderStamp(name string) bool { return slices.Contains(loaderStamps, normal(name)) }
 

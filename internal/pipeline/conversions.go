@@ -33,10 +33,8 @@ func (w *Workspace) conversions(past *past) []Conversion {
 		c := Conversion{Node: node, Since: after[0].Start}
 		before := slices.DeleteFunc(w.builds(h, false), func(b scoring.Build) bool { return !b.Start.Before(c.Since) })
 		wasTable := false
-		for _, record := range past.records[node.UniqueID] {
-			if record.Materialized == "table" {
-				wasTable, c.PredictedShare = true, record.PredictedShare
-			}
+		if model := past.ledger[node.UniqueID]; model != nil {
+			wasTable, c.PredictedShare = model.WasTable, model.PredictedShare
 		}
 		// A single rebuild is more likely the first run, or a --full-refresh, of a model that was always incremental.
 		if len(before) == 0 || len(before) == 1 && !wasTable {

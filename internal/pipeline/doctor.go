@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/incrementalize/incrementalize/internal/ledger"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/telemetry"
 )
@@ -107,14 +108,16 @@ func (w *Workspace) checkLedger() Check {
 		return check("ledger", false, err.Error(), "Check the folder's permissions.")
 	}
 	records := 0
-	var damaged []string
+	var damage []ledger.Damage
 	for _, id := range ids {
-		kept, damages := w.Ledger.Records(id)
+		model := w.Ledger.Read(id)
+		model.ReadAll()
 		_, more := w.Ledger.Verdicts(id)
-		for _, damage := range append(damages, more...) {
-			damaged = append(damaged, damage.String())
-		}
-		records += len(kept)
+		records, damage = records+model.Records, append(append(damage, model.Damage...), more...)
+	}
+	newer, damaged := sortDamage(damage)
+	if newer != "" {
+		return check("ledger", false, strings.Join(append(damaged, newer), "; "), "Upgrade incrementalize.")
 	}
 	if len(damaged) > 0 {
 		return check("ledger", false, strings.Join(damaged, "; "), "Restore or remove those files; the rest are still used.")

@@ -24,12 +24,15 @@ const day = 24 * time.Hour
 // past is what history, run_results.json and the ledger say of each node, by unique id.
 type past struct {
 	histories map[string]telemetry.History
-	records   map[string][]ledger.Record
-	verdicts  map[string][]ledger.Verdict
+	ledger    map[string]*ledger.Model
+	// sampled holds the models of whose recorded builds only the newest were read.
+	sampled map[string]bool
+	// damage names the verdicts that could not be read.
+	damage []ledger.Damage
 }
 
 // readPast gathers the builds of the models, and the statements on the sources.
-func (w *Workspace) readPast(ctx context.Context, nodes []*manifest.Node) (*past, error) {
+func (w *Workspace) readPast(ctx context.Context, nodes []*manifest.Node, depth ledgerDepth) (*past, error) {
 	query := telemetry.HistoryQuery{Since: w.Manifest.GeneratedAt.Add(-time.Duration(w.settings.historyDays * float64(day)))}
 	for _, node := range nodes {
 		query.Targets = append(query.Targets, telemetry.Target{UniqueID: node.UniqueID, Relation: w.Relation(node)})
@@ -41,8 +44,7 @@ func (w *Workspace) readPast(ctx context.Context, nodes []*manifest.Node) (*past
 		return nil, err
 	}
 	w.addRunResults(collector)
-	p := &past{records: map[string][]ledger.Record{}, verdicts: map[string][]ledger.Verdict{}}
-	w.readLedger(p, collector)
+	p := w.readLedger(query, depth, collector)
 	p.histories = collector.Histories()
 	w.explainEnvironments(p, nodes)
 	return p, ctx.Err()
@@ -137,36 +139,6 @@ func (w *Workspace) addRunResults(collector *telemetry.Collector) {
 	}
 }
 
-func (w *Workspace) readLedger(p *past, collector *telemetry.Collector) {
-	ids, err := w.Ledger.Models()
-	if err != nil {
-		w.warnf("going on without the ledger: %v", err)
-	}
-	for _, id := range ids {
-		if !w.Selection.Has(id) {
-			continue
-		}
-		records, damaged := w.Ledger.Records(id)
-		verdicts, alsoDamaged := w.Ledger.Verdicts(id)
-		for _, damage := range append(damaged, alsoDamaged...) {
-			w.warnf("%s", damage)
-		}
-		p.records[id], p.verdicts[id] = records, verdicts
-		for _, record := range records {
-			for _, b := range record.Builds {
-				collector.AddBuild(id, telemetry.Build{
-					ID: b.ID, Relation: record.Relation, Start: b.Start, End: b.End, Seconds: b.Seconds, Rows: b.Rows,
-					Incremental: b.Incremental, Source: telemetry.FromLedger,
-					Usage: telemetry.Usage{
-						WarehouseSize: b.WarehouseSize, WarehouseType: b.WarehouseType,
-						Credits: b.Credits, BytesBilled: b.BytesBilled, SlotMillis: b.SlotMillis,
-					},
-				})
-			}
-		}
-	}
-}
-
 func (w *Workspace) explainEnvironments(p *past, nodes []*manifest.Node) {
 	var elsewhere, unmatched []string
 	for _, node := range nodes {
@@ -184,6 +156,17 @@ func (w *Workspace) explainEnvironments(p *past, nodes []*manifest.Node) {
 	if len(elsewhere) > 0 {
 		w.warnf("%d of the models are judged on their builds in another environment, such as %s; --history-target picks a different one", len(elsewhere), elsewhere[0])
 	}
+}
+
+// days is how many days a model's builds are spread over. A sample of them is spread over no more than its own span.
+func (p *past) days(id string) float64 {
+	h := p.histories[id]
+	first := slices.IndexFunc(h.Builds, func(b telemetry.Build) bool { return !b.Start.IsZero() })
+	if dated := h.Builds[max(first, 0):]; p.sampled[id] && first >= 0 && len(dated) > 1 {
+		n := len(dated)
+		return dated[n-1].Start.Sub(dated[0].Start).Hours() / 24 * float64(n) / float64(n-1)
+	}
+	return daysCovered(h)
 }
 
 // daysCovered counts the calendar days of a history. One run covers none: it says nothing of how often runs happen.

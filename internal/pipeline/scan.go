@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/fingerprint"
 	"github.com/incrementalize/incrementalize/internal/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan"
 	"github.com/incrementalize/incrementalize/internal/rules"
@@ -70,17 +69,18 @@ type candidate struct {
 	draft     *plan.Draft
 	survivors *survivorDraft
 	editor    *rewrite.Editor
-	records   []ledger.Record
+	evidence  ledger.Evidence
 	verdicts  []ledger.Verdict
 }
 
 // Scan assesses every selected table model.
 func (w *Workspace) Scan(ctx context.Context) (*Scan, error) {
 	scan := &Scan{Project: w.Manifest.ProjectName, Adapter: w.Manifest.Adapter}
-	candidates, past, err := w.gate(ctx)
+	candidates, past, err := w.gate(ctx, wholeWindow)
 	if err != nil {
 		return nil, err
 	}
+	w.warnOfDamage(past)
 	scan.Probed = w.DryRun == nil && w.warehouse != nil
 	// With nothing to ask, each model is finished as soon as it is analysed, and its draft never piles up.
 	probing := w.DryRun != nil || w.warehouse != nil
@@ -112,10 +112,10 @@ func (w *Workspace) Scan(ctx context.Context) (*Scan, error) {
 }
 
 // gate reads the history and gives each table model its tier.
-func (w *Workspace) gate(ctx context.Context) ([]*candidate, *past, error) {
+func (w *Workspace) gate(ctx context.Context, depth ledgerDepth) ([]*candidate, *past, error) {
 	tables := w.Models("table")
 	sources := slices.DeleteFunc(w.Upstream(tables), func(n *manifest.Node) bool { return n.Kind != manifest.Source })
-	past, err := w.readPast(ctx, slices.Concat(tables, w.Models("incremental"), sources))
+	past, err := w.readPast(ctx, slices.Concat(tables, w.Models("incremental"), sources), depth)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -145,12 +145,9 @@ func (w *Workspace) gate(ctx context.Context) ([]*candidate, *past, error) {
 func (w *Workspace) candidate(node *manifest.Node, past *past) *candidate {
 	id := node.UniqueID
 	h := past.histories[id]
-	c := &candidate{Recommendation: &Recommendation{Node: node, History: h, DML: dmlOf(h)}, records: past.records[id], verdicts: past.verdicts[id]}
-	if len(c.records) > 0 {
-		snapshots := ledger.Snapshots(c.records, h.Relation, w.Definition(node))
-		c.facts.Series, c.RecordedBuilds = fingerprint.NewSeries(snapshots), len(snapshots)
-	}
-	history := scoring.History{Builds: w.builds(h, false), Days: daysCovered(h), UnchangedShare: c.facts.Series.UnchangedShare()}
+	c := &candidate{Recommendation: &Recommendation{Node: node, History: h, DML: dmlOf(h)}}
+	w.recall(c, past)
+	history := scoring.History{Builds: w.builds(h, false), Days: past.days(id), UnchangedShare: c.facts.Series.UnchangedShare()}
 	history.Rows, history.Bytes = w.size(id)
 	if last := len(history.Builds) - 1; history.Rows == nil && last >= 0 {
 		history.Rows = history.Builds[last].Rows

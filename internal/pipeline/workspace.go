@@ -60,6 +60,7 @@ type Workspace struct {
 	described map[string]telemetry.Table
 	macros    sync.Map // macro id to its habits
 	lines     sync.Map // node id to its *lineFinder
+	lineages  sync.Map // node id to its lineage
 	// modelsByFile has the root project's models by the file that their paths lead to.
 	modelsByFile func() map[string][]*manifest.Node
 

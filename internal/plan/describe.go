@@ -203,8 +203,8 @@ func (j *judgement) measurements() []string {
 		if o.Builds < minBuilds {
 			note("It takes %d such builds to close a risk.", minBuilds)
 		}
-	case series.Pairs() > 0 && series.ActivePairs() == 0:
-		note("Nothing changed in %s, so they prove nothing.", count(int64(series.Pairs()), "recorded build"))
+	case series.Pairs > 0 && series.ActivePairs == 0:
+		note("Nothing changed in %s, so they prove nothing.", count(int64(series.Pairs), "recorded build"))
 	}
 	return lines
 }

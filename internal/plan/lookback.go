@@ -133,7 +133,7 @@ func (j *judgement) replayLedger() {
 	} else if shrinks > 0 {
 		j.hold(rules.RowsMayLeave, "the table shrank on %s", count(int64(shrinks), "build day"))
 	}
-	if j.facts.Series.Pairs() == 0 || j.plan.Strategy == scoring.NoStrategy {
+	if j.facts.Series.Pairs == 0 || j.plan.Strategy == scoring.NoStrategy {
 		return
 	}
 	j.replay = j.replayed()
@@ -142,10 +142,10 @@ func (j *judgement) replayLedger() {
 		j.replay.Reach += time.Duration(coarse.Days()) * day
 	}
 	o, builds := j.replay, count(int64(j.replay.Builds), "recorded build")
-	sound := o.Known
+	refuted := false
 	refute := func(n int64, code rules.Code, what string) {
 		if n > 0 {
-			sound = false
+			refuted = true
 			j.hold(code, "in %s, at least %s %s", builds, count(n, j.unitNoun()), what)
 		}
 	}
@@ -153,13 +153,20 @@ func (j *judgement) replayLedger() {
 	refute(o.Untimed, rules.ChangesMissed, "arrived or changed with a NULL watermark")
 	refute(o.Moved, rules.ChangesMissed, "left a time that nothing replaced")
 	refute(o.LateOrTied, rules.ChangesMissed, "changed, or arrived at or before the newest stored time")
-	if o.Unexplained > 0 && sound {
-		sound = false
+	if refuted {
+		return
+	}
+	if o.Unexplained > 0 {
 		j.hold(rules.RowsMayLeave, "in %s, %s left their day, and too few were sampled to tell updates from deletes", builds, count(o.Unexplained, "row"))
 	}
-	if missed := o.MissedAt(j.lookback.duration()); missed > 0 && sound && j.plan.Strategy != scoring.Append {
-		sound = j.widen(missed)
-	} else if sound && j.evidence.Watermark.EventTime && j.Overrides.LookbackDays == nil && o.Reach > j.lookback.duration()/2 {
+	if o.Unseen > 0 {
+		j.hold(rules.RowsMayChange, "old rows changed in %s before %s was recorded", count(int64(o.Unseen), "build"), j.name(j.anchor.Name))
+	}
+	// A doubt keeps the risks open, but does not excuse a change that was seen to be missed.
+	sound := o.Known && o.Unexplained == 0
+	if missed := o.MissedAt(j.lookback.duration()); missed > 0 && j.plan.Strategy != scoring.Append {
+		sound = j.widen(missed) && sound
+	} else if o.Builds > 0 && j.evidence.Watermark.EventTime && j.Overrides.LookbackDays == nil && o.Reach > j.lookback.duration()/2 {
 		j.lookback.days = max(j.lookback.days, withMargin(o.Reach, ledgerMargin))
 		j.lookback.basis = fmt.Sprintf("the furthest change in %s, %s back, plus a margin", builds, span(o.Reach))
 	}

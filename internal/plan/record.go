@@ -10,6 +10,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/naming"
 	"github.com/incrementalize/incrementalize/internal/probe"
 	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/telemetry"
 )
 
 // maxStamps bounds the options whose stamps are recorded, since each reads an input again.
@@ -31,9 +32,42 @@ func (o *option) unit(key []string) []fingerprint.UnitColumn {
 	return unitOf(key)
 }
 
-// Fingerprint says what to record of the model, so that each viable option can later be replayed against the changes.
-// The profile answers [Draft.KeyProbe].
-func (d *Draft) Fingerprint(keys probe.Profile, env Environment) fingerprint.Spec {
+// rank is the weakest role among the times that recording the option would store.
+func (o *option) rank() naming.Role {
+	if o.mode == shape.Buckets {
+		return max(originRole(o.anchor), originRole(o.columns[0]))
+	}
+	return originRole(o.anchor)
+}
+
+// storesBirth reports whether recording the option would store dates of birth, under whatever name the model gives them.
+func (o *option) storesBirth() bool {
+	isBirth := func(c shape.Column) bool {
+		return naming.NamesBirth(c.Name) || slices.ContainsFunc(c.Origins, func(origin shape.Origin) bool { return naming.NamesBirth(origin.Column) })
+	}
+	return isBirth(o.anchor) || o.mode == shape.Buckets && isBirth(o.columns[0])
+}
+
+// recordable lists the options whose times may be stored, given the one that the plan follows. A time that says when a
+// row was written always may. Any other is a fact about the row, and is stored only if the plan has nothing better.
+func (d *Draft) recordable(followed *option) []*option {
+	weakest := max(naming.CreationTime, followed.rank())
+	return slices.DeleteFunc(d.viable(), func(o *option) bool { return o.rank() > weakest || o.storesBirth() })
+}
+
+// RecordProbe asks what [Draft.Fingerprint] needs to know of the table: which key holds and, where that decides what is
+// stored, which times are usable.
+func (d *Draft) RecordProbe(target telemetry.Relation) probe.Request {
+	if viable := d.viable(); len(viable) > 0 && len(d.recordable(viable[0])) < len(viable) {
+		own, _ := d.Probes(target)
+		return own
+	}
+	return d.KeyProbe(target)
+}
+
+// Fingerprint says what to record of a viable model, so that the plan, and those that might take its place, can later
+// be replayed against the changes. The facts' Target answers [Draft.RecordProbe].
+func (d *Draft) Fingerprint(facts Facts, env Environment) fingerprint.Spec {
 	spec := fingerprint.Spec{Relation: env.Target}
 	for _, c := range d.table.Columns() {
 		if c.Name != "" && !c.StampsBuild() {
@@ -47,12 +81,12 @@ func (d *Draft) Fingerprint(keys probe.Profile, env Environment) fingerprint.Spe
 		}
 		return &spec.Views[i]
 	}
-	key := keys.BestKey()
+	key := facts.Target.BestKey()
 	if key != nil {
 		view(unitOf(key))
 	}
 	stamps := 0
-	for _, o := range d.viable() {
+	for _, o := range d.recordable(d.best(&facts).option) {
 		if len(spec.Times) < fingerprint.MaxTimes {
 			spec.Times = appendNew(spec.Times, o.anchor.Name)
 		}

@@ -1,0 +1,128 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// The newest builds share one small file. When they are too many, the older ones move to an archive of a file a month,
+// which storing a build appends to and does not decode.
+const (
+	leastRecent, mostRecent = 16, 32
+	retention               = 400 * 24 * time.Hour
+)
+
+func monthName(t time.Time) string { return t.UTC().Format("2006-01") + timingsKind.extension() }
+
+func byStart(a, b Build) int {
+	if order := a.Start.Compare(b.Start); order != 0 {
+		return order
+	}
+	r, s := a.Relation, b.Relation
+	return cmp.Or(cmp.Compare(r.Database, s.Database), cmp.Compare(r.Schema, s.Schema), cmp.Compare(r.Name, s.Name))
+}
+
+func sameBuild(a, b Build) bool { return byStart(a, b) == 0 }
+
+// RecentBuilds returns the newest builds, oldest first, without reading anything more. If there are older ones, it
+// returns at least 16, and false.
+func (m *Model) RecentBuilds() (builds []Build, all bool) {
+	return m.recent, m.archivedThrough.IsZero()
+}
+
+// Builds returns, oldest first, the builds since a time. If any is older, some of those come too.
+func (m *Model) Builds(since time.Time) []Build {
+	builds := slices.Clone(m.recent)
+	names, _ := list(m.dir) // again, since another run may have archived some
+	for _, name := range slices.Backward(timingsKind.among(names)) {
+		month := m.month(name)
+		if builds = append(builds, month...); len(month) > 0 && month[0].Start.Before(since) {
+			break
+		}
+	}
+	slices.SortStableFunc(builds, byStart)
+	return slices.CompactFunc(builds, sameBuild) // a run that was killed may have archived some twice
+}
+
+// month returns the builds in a file of the archive, oldest first.
+func (m *Model) month(name string) []Build {
+	builds, known := m.months[name]
+	if known {
+		return builds
+	}
+	body, err := readBody(m.path(name), timingsKind)
+	if err == nil {
+		var runs []wireTimings
+		runs, err = unzip[wireTimings](body)
+		builds = buildsOf(runs...)
+	}
+	m.note(name, err)
+	slices.SortStableFunc(builds, byStart)
+	m.months[name] = builds
+	return builds
+}
+
+// unarchived returns the record's builds that the archive lacks. It is searched only for a record that is out of order:
+// the others bring older builds from query history, which earlier records brought too.
+func (m *Model) unarchived(r Record) (builds []Build) {
+	for _, b := range r.Builds {
+		b.Relation = r.Relation
+		archived := !m.archivedThrough.IsZero() && !b.Start.After(m.archivedThrough)
+		if archived && !r.BuiltAt.After(m.archivedThrough) {
+			_, archived = slices.BinarySearchFunc(m.month(monthName(b.Start)), b, byStart)
+		}
+		if !archived {
+			builds = append(builds, b)
+		}
+	}
+	return builds
+}
+
+func (m *Model) addBuilds(builds []Build) {
+	for _, b := range builds {
+		if i, found := slices.BinarySearchFunc(m.recent, b, byStart); found {
+			m.recent[i] = b
+		} else {
+			m.recent = slices.Insert(m.recent, i, b)
+		}
+	}
+}
+
+// archive moves the older of the recent builds to their months, and removes the months that ended before expiry.
+func (m *Model) archive(expiry time.Time) error {
+	if len(m.recent) <= mostRecent {
+		return nil
+	}
+	for len(m.recent) > leastRecent {
+		name, n := monthName(m.recent[0].Start), 1
+		for n < len(m.recent)-leastRecent && monthName(m.recent[n].Start) == name {
+			n++
+		}
+		if name >= monthName(expiry) {
+			if err := m.appendTo(name, m.recent[:n]); err != nil {
+				return err
+			}
+		}
+		if last := m.recent[n-1].Start; last.After(m.archivedThrough) {
+			m.archivedThrough = last
+		}
+		m.recent = m.recent[n:]
+	}
+	for _, name := range timingsKind.among(m.names) {
+		if name < monthName(expiry) {
+			m.discard(name, timingsKind)
+		}
+	}
+	return nil
+}
+
+func (m *Model) appendTo(name string, builds []Build) error {
+	more, err := zip(wireTimingsOf(builds)...)
+	if err != nil {
+		return err
+	}
+	body, err := readBody(m.path(name), timingsKind)
+	m.note(name, err)
+	return m.write(name, timingsKind, append(body, more...))
+}
