@@ -13,11 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const (
-	secretPrefix = "DBT_ENV_SECRET_"
-	// maxTemplateBytes bounds the recursion of gonja's parser.
-	maxTemplateBytes = 64 << 10
-)
+// maxTemplateBytes bounds the recursion of gonja's parser.
+const maxTemplateBytes = 64 << 10
 
 // errJinja stands in for gonja's errors, which quote the template and its values.
 var errJinja = errors.New("its Jinja could not be evaluated; check the braces and quotes, and use only env_var, var and filters")
@@ -113,7 +110,7 @@ func (e *evaluation) environment() *exec.Environment {
 
 func (e *evaluation) envVar(args *exec.VarArgs) *exec.Value {
 	name := args.First().String()
-	if strings.HasPrefix(name, secretPrefix) && !e.secrets {
+	if strings.HasPrefix(name, SecretPrefix) && !e.secrets {
 		return e.fail(fmt.Errorf("reads the secret %s, which belongs only in a connection's settings; use an ordinary variable", name))
 	}
 	if text, ok := e.getenv(name); ok {

@@ -40,6 +40,16 @@ type Options struct {
 	Dir string
 	// MaxBytes bounds what all queries together may scan, where the warehouse bills by bytes. Zero means its default.
 	MaxBytes int64
+	// OnToken, if set, is told of each token that a login yields. A back end passes on its server's errors as they are,
+	// so the caller must keep these and the profile's own credentials out of what it prints.
+	OnToken func(tokens ...string)
+}
+
+// NoteToken calls OnToken, if it is set.
+func (o Options) NoteToken(token string) {
+	if o.OnToken != nil {
+		o.OnToken(token)
+	}
 }
 
 // DefaultTimeout bounds a statement when Options.Timeout is zero.

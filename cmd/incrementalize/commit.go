@@ -75,7 +75,7 @@ func (e *environment) commit(c *cli.Context) error {
 			continue
 		}
 		names = append(names, name)
-		options.Commits = append(options.Commits, git.Change{Message: report.CommitMessage(r), Files: r.Patch.Files, Basis: basis})
+		options.Commits = append(options.Commits, git.Change{Message: e.secrets.Hide(report.CommitMessage(r)), Files: r.Patch.Files, Basis: basis})
 	}
 	var result git.Result
 	if len(options.Commits) > 0 {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/secret"
 )
 
 // environment is everything that a command takes from the process, so that tests and the demo can supply their own.
@@ -23,6 +24,10 @@ type environment struct {
 	dir string
 	// variables are NAME=value pairs. A later one wins.
 	variables []string
+	// secrets is hidden in both streams, and must be in any prose that is stored.
+	secrets secret.Set
+	// printsJSON is true once a command knows that its stdout is JSON.
+	printsJSON bool
 
 	mu          sync.Mutex
 	progressing bool

@@ -83,10 +83,11 @@ func (e *environment) options(c *cli.Context) (pipeline.Options, error) {
 		Select: c.StringSlice("select"), Exclude: c.StringSlice("exclude"),
 		History: c.StringSlice("history"), HistoryTarget: c.String("history-target"),
 		Offline: c.Bool("offline"), IgnoreROI: c.Bool("ignore-roi"), Threads: c.Int("threads"), Timeout: c.Duration("timeout"),
-		Warn: e.warn, Progress: e.progress,
+		Secrets: &e.secrets, ShowValues: c.Bool("show-values"), Warn: e.warn, Progress: e.progress,
 	}
+	e.printsJSON = (c.String("format") == "json" || c.String("format") == "sarif") && !c.Bool("dry-run")
 	if c.Bool("dry-run") {
-		options.DryRun = e.stdout
+		options.DryRun = filtered{e.stdout, printable}
 	}
 	if options.Threads < 1 || options.Timeout <= 0 {
 		return options, errors.New("--threads and --timeout must be above zero; try --threads 4 --timeout 2m")

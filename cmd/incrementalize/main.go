@@ -44,13 +44,12 @@ func main() {
 }
 
 func run(ctx context.Context, env *environment, args []string) int {
-	stdout := &output{to: env.stdout}
-	env.stdout = stdout
+	stdout := env.guardOutput()
 	app := newApp(env)
 	err := app.RunContext(ctx, append([]string{app.Name}, normalise(app, args)...))
 	env.endProgress()
-	if stdout.err != nil && (err == nil || errors.Is(err, errFound)) {
-		err = stdout.err
+	if failed := stdout.flush(); failed != nil && (err == nil || errors.Is(err, errFound)) {
+		err = failed
 	}
 	switch {
 	case err == nil:

@@ -66,7 +66,7 @@ func (e *environment) patch(c *cli.Context) error {
 		if err := report.Markdown(&summary, scan); err != nil {
 			return err
 		}
-		all = append(all, patchdir.File{Path: summaryFile, Subject: "the models of its latest run", Body: summary.String()})
+		all = append(all, patchdir.File{Path: summaryFile, Subject: "the models of its latest run", Body: e.secrets.Hide(summary.String())})
 	}
 	edited, err := e.syncPatches(dir, all, patchScope(workspace))
 	if err != nil {

@@ -53,15 +53,13 @@ type DB struct {
 	db      *sql.DB
 	dialect *dialect.Dialect
 	options telemetry.Options
-	secrets sqldb.Secrets
 }
 
 // Open connects, to find out at once whether it can.
 func Open(ctx context.Context, server Server, options telemetry.Options) (*DB, error) {
-	secrets := sqldb.Secrets{server.Password}
 	config, err := server.connConfig(options.Dir)
 	if err != nil {
-		return nil, secrets.Redact(fmt.Errorf("the %s profile is not valid; correct it in profiles.yml: %w", server.Dialect.Title, err))
+		return nil, fmt.Errorf("the %s settings cannot be used; check profiles.yml and the PG variables: %w", server.Dialect.Title, err)
 	}
 	timeout := fmt.Sprintf("set statement_timeout = %d", (sqldb.Timeout(options) + serverMargin).Milliseconds())
 	db := stdlib.OpenDB(*config, stdlib.OptionBeforeConnect(server.logIn), stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
@@ -74,9 +72,9 @@ func Open(ctx context.Context, server Server, options telemetry.Options) (*DB, e
 	}))
 	if err := db.PingContext(ctx); err != nil {
 		err = fmt.Errorf("cannot connect to %s; %s: %w", server.Dialect.Title, remedy(err), errors.Join(err, db.Close()))
-		return nil, cmp.Or(ctx.Err(), secrets.Redact(err))
+		return nil, cmp.Or(ctx.Err(), err)
 	}
-	return &DB{db: db, dialect: server.Dialect, options: options, secrets: secrets}, nil
+	return &DB{db: db, dialect: server.Dialect, options: options}, nil
 }
 
 func (s Server) logIn(ctx context.Context, config *pgx.ConnConfig) (err error) {
@@ -112,6 +110,9 @@ func (s Server) connConfig(dir string) (*pgx.ConnConfig, error) {
 	}
 	config, err := pgx.ParseConfig(text.String())
 	if err != nil {
+		return nil, err
+	}
+	if err := s.meetDemands(&config.Config); err != nil {
 		return nil, err
 	}
 	config.Password = cmp.Or(s.Password, config.Password) // kept out of the text, which errors quote
@@ -160,7 +161,7 @@ func (d *DB) Query(ctx context.Context, query string) (result telemetry.Result, 
 		result, err = sqldb.Collect(rows, sqldb.Format)
 		return err
 	})
-	return result, d.secrets.Redact(err)
+	return result, err
 }
 
 // Exec runs a statement that changes something, if the options allow it.
@@ -168,10 +169,10 @@ func (d *DB) Exec(ctx context.Context, statement string) error {
 	if !d.options.Writable {
 		return telemetry.ErrReadOnly
 	}
-	return d.secrets.Redact(sqldb.Within(ctx, sqldb.Timeout(d.options), func(ctx context.Context) error {
+	return sqldb.Within(ctx, sqldb.Timeout(d.options), func(ctx context.Context) error {
 		_, err := d.db.ExecContext(ctx, Comment+" "+statement)
 		return err
-	}))
+	})
 }
 
 // Close closes every connection.

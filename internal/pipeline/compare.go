@@ -29,6 +29,7 @@ func Compare(ctx context.Context, options Options, a, b string, how compare.Opti
 		return nil, err
 	}
 	if artifacts, err := manifest.Load(project); err == nil {
+		hideEnvironment(options.Secrets, project, artifacts.Manifest)
 		how.DeclaredKey = func(relation telemetry.Relation) []string {
 			for _, node := range artifacts.Manifest.Nodes {
 				if node.Kind == manifest.Model && strings.EqualFold(node.Alias, relation.Name) && len(node.Keys) > 0 {

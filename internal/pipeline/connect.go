@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/secret"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/telemetry"
 	"github.com/incrementalize/incrementalize/telemetry/bigquery"
@@ -92,10 +93,15 @@ func Dial(ctx context.Context, project *manifest.Project, options Options, writa
 	if err != nil {
 		return nil, nil, err
 	}
-	warehouse, err := b.open(ctx, connection, telemetry.Options{
-		Writable: writable, Timeout: options.Timeout, MaxBytes: options.MaxBytes, Dir: ProfileBase(project, options),
+	d := &discreet{credentials: &secret.Set{MatchCase: true}, options: options}
+	d.credentials.Add(connection.Credentials()...)
+	d.inner, err = b.open(ctx, connection, telemetry.Options{
+		Writable: writable, Timeout: options.Timeout, MaxBytes: options.MaxBytes, Dir: ProfileBase(project, options), OnToken: d.credentials.Add,
 	})
-	return warehouse, b.dialect, err
+	if err != nil {
+		return nil, b.dialect, d.hide(err)
+	}
+	return d, b.dialect, nil
 }
 
 // ProfileBase is the folder that a relative path in the profile starts from. For dbt that is the working directory, but

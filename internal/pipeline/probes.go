@@ -81,12 +81,12 @@ func (w *Workspace) environment(c *candidate) plan.Environment {
 	own, target := w.Relation(c.Node), c.History.Relation
 	env := plan.Environment{Target: target}
 	if own == target {
-		env.Compiled = c.Node.CompiledCode
+		env.Compiled = w.probedSQL(c.Node)
 	}
 	env.From = func(input *shape.Input) string {
 		node := w.Manifest.Node(input.Table.ID)
 		if node != nil && input.CTE != "" {
-			return "(\n" + node.CompiledCode + "\n) as inlined"
+			return "(\n" + w.probedSQL(node) + "\n) as inlined"
 		}
 		r := plan.RelationOf(input.Table.Relation)
 		if node != nil && node.Kind == c.Node.Kind {

@@ -145,10 +145,6 @@ func (w *Workspace) survivorProject(node *manifest.Node, source string) survivor
 			project.Columns = append(project.Columns, column.Name)
 		}
 	}
-	var profile struct{ Warehouse string }
-	if connection, err := w.Project.Connection(); err == nil && connection.Decode(&profile) == nil {
-		project.Warehouse = profile.Warehouse
-	}
 	return project
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan"
 	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/secret"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/telemetry"
 )
@@ -39,6 +40,11 @@ type Options struct {
 	Threads  int
 	Timeout  time.Duration
 	MaxBytes int64
+
+	// Secrets is what the caller hides in its output. Opening a project adds to it.
+	Secrets *secret.Set
+	// ShowValues lets a warehouse's errors quote rows.
+	ShowValues bool
 
 	// Warn is told, once each, of missing evidence and how to get it. Progress is told of slow steps.
 	Warn     func(message string)
@@ -85,6 +91,7 @@ func Open(options Options) (*Workspace, error) {
 		Options: options, Project: project, Artifacts: artifacts, Manifest: artifacts.Manifest,
 		Ledger: ledger.Open(project.Dir), described: map[string]telemetry.Table{},
 	}
+	hideEnvironment(w.Secrets, project, w.Manifest)
 	w.modelsByFile = sync.OnceValue(w.groupByFile)
 	w.Dialect, _ = dialect.For(w.Manifest.Adapter)
 	if w.settings, err = readSettings(project); err != nil {

@@ -1,5 +1,5 @@
 // Package sqldb holds what the warehouse back ends share: turning database/sql rows into results, bounding statements
-// in time, telling a query from a write, and keeping secrets out of errors.
+// in time, and telling a query from a write.
 package sqldb
 
 import (

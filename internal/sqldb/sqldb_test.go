@@ -1,8 +1,6 @@
 package sqldb_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,20 +33,6 @@ func TestRequireQuery(t *testing.T) {
 		if err := sqldb.RequireQuery(test.dialect, test.sql); (err == nil) != test.ok {
 			t.Errorf("%s: %s: got %v", test.dialect.Name, test.sql, err)
 		}
-	}
-}
-
-func TestRedact(t *testing.T) {
-	secrets := sqldb.Secrets{"", "pass", "a b/c+secret", "long-token", "long-token-extended"}
-	err := secrets.Redact(fmt.Errorf("password pass, ?p=a+b%%2Fc%%2Bsecret, a b/c+secret, xlong-token-extended: %w", context.Canceled))
-	if want := "password ***, ?p=***, ***, x***: context canceled"; err.Error() != want {
-		t.Errorf("got %q, want %q", err, want)
-	}
-	if !errors.Is(err, context.Canceled) || errors.Unwrap(err) != nil {
-		t.Error("the cause should be matchable but out of reach")
-	}
-	if secrets.Redact(nil) != nil {
-		t.Error("nil became an error")
 	}
 }
 

@@ -152,7 +152,7 @@ func TestErrors(t *testing.T) {
 		{dialect.Postgres, "select f() over ‸w", `the window "w" is not defined`},
 		{dialect.Postgres, "select 1 window w as (order by f() over ‸w)", "a named window is used inside a window's definition"},
 		{dialect.Snowflake, "select ‸$day", `expected an expression, found "$day"`},
-		{dialect.Snowflake, "select 1 from identifier(‸'a b')", `expected a name in a string, found "'a b'"`},
+		{dialect.Snowflake, "select 1 from identifier(‸'a b')", `expected a name in a string, found a constant`},
 		{dialect.Snowflake, "select 1 from a, b where a.x = b.x(+‸)", `expected an expression, found ")"`},
 		{dialect.BigQuery, "select ‸@day", `expected an expression, found "@"`},
 		{dialect.BigQuery, "select * from t ‸|> where a", `expected the end of the query, found "|"`},

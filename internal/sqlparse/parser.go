@@ -202,7 +202,9 @@ func (p *parser) expected(what string) {
 		return
 	}
 	found := "the end of the text"
-	if p.tok.kind != tokenEnd {
+	if p.tok.kind == TokenString || p.tok.kind == TokenNumber {
+		found = "a constant" // it may be a secret that Jinja rendered
+	} else if p.tok.kind != tokenEnd {
 		found = describe(p.text())
 	}
 	p.fail(p.start(), "expected "+what+", found "+found)

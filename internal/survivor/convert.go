@@ -24,8 +24,6 @@ type Project struct {
 	Columns []string
 	// TestFolder is where singular tests go.
 	TestFolder string
-	// Warehouse is the profile's Snowflake warehouse, if known.
-	Warehouse string
 	// Exists reports whether the project has a file.
 	Exists func(path string) bool
 }

@@ -80,7 +80,7 @@ func (l *layout) keepAll(terms []shape.Term, name string) (columns []string, err
 	for _, t := range terms {
 		column, err := l.keep(t, name)
 		if err != nil {
-			return nil, fmt.Errorf("%s cannot be stored with the winners: %w", t.Text, err)
+			return nil, fmt.Errorf("%s cannot be stored with the winners: %w", l.quote(t), err)
 		}
 		columns = append(columns, column)
 	}

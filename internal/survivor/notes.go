@@ -118,8 +118,6 @@ func (w *writer) winnersComment() string {
 	}
 	if !w.Dialect.DynamicTables {
 		comment += ". New rows compete with the stored winner of their key, so an old row that arrives late does not displace it"
-	} else if w.Warehouse != "" && w.Node.Config.SnowflakeWarehouse == "" {
-		comment += ", refreshed on the profile's warehouse (" + w.Warehouse + " when this was written)"
 	}
 	return comment + ". " + w.ruleNote()
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/jinja"
 	"github.com/incrementalize/incrementalize/internal/plan"
 	"github.com/incrementalize/incrementalize/internal/probe"
 	"github.com/incrementalize/incrementalize/internal/rules"
@@ -93,14 +94,26 @@ func (d *Draft) keyColumns() []string {
 	return names
 }
 
-// spell names a term for a sentence: by its column if it is one, and otherwise by its SQL.
+// spell names a term for a sentence: by its column if it is one, and otherwise as the model's file has it.
 func (d *Draft) spell(t shape.Term) string {
 	for _, column := range []string{d.dedup.OutputColumn(t), t.Output, t.Column} {
 		if column != "" {
 			return d.ident(column) + t.Direction
 		}
 	}
-	return t.Text + t.Direction
+	return d.quote(t) + t.Direction
+}
+
+// quote gives a term's source. Its compiled SQL would show whatever the Jinja read from the environment.
+func (d *Draft) quote(t shape.Term) string {
+	source, compiled := d.Node.RawCode, d.Node.CompiledCode
+	if tokens, err := jinja.Scan(source); err == nil {
+		alignment := jinja.Align(source, tokens, compiled, jinja.Inlined(compiled, jinja.Span(d.inlined)))
+		if span, ok := alignment.Source(jinja.Span(t.Span)); ok {
+			return strings.Join(strings.Fields(span.In(source)), " ")
+		}
+	}
+	return "an expression that Jinja writes"
 }
 
 func (d *Draft) spellAll(terms []shape.Term) string { return commas(mapped(terms, d.spell)) }

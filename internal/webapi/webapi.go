@@ -9,13 +9,10 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/oauth2"
 
-	"github.com/incrementalize/incrementalize/internal/sqldb"
 	"github.com/incrementalize/incrementalize/telemetry"
 )
 
@@ -35,19 +32,17 @@ func transport(ctx context.Context) http.RoundTripper {
 	return http.DefaultTransport
 }
 
-// Session sends requests with a bearer token, and remembers the tokens so that no error shows one.
+// Session sends requests with a bearer token.
 type Session struct {
-	tokens oauth2.TokenSource
-	base   http.RoundTripper
-	header http.Header
-
-	mu      sync.Mutex
-	secrets sqldb.Secrets
+	tokens  oauth2.TokenSource
+	base    http.RoundTripper
+	header  http.Header
+	options telemetry.Options
 }
 
 // NewSession returns a Session that adds header to each request.
-func NewSession(ctx context.Context, tokens oauth2.TokenSource, header http.Header, secrets sqldb.Secrets) *Session {
-	return &Session{tokens: oauth2.ReuseTokenSource(nil, tokens), base: transport(ctx), header: header, secrets: secrets}
+func NewSession(ctx context.Context, tokens oauth2.TokenSource, header http.Header, options telemetry.Options) *Session {
+	return &Session{tokens: oauth2.ReuseTokenSource(nil, tokens), base: transport(ctx), header: header, options: options}
 }
 
 // Client follows no redirect, which would take the token to another host.
@@ -88,19 +83,8 @@ func (s *Session) Token(ctx context.Context) (*oauth2.Token, error) {
 			return nil, fmt.Errorf("no access token: %w", err)
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !slices.Contains(s.secrets, token.AccessToken) {
-		s.secrets = append(s.secrets, token.AccessToken)
-	}
+	s.options.NoteToken(token.AccessToken)
 	return token, nil
-}
-
-// Redact hides the profile's secrets, and every token that they were exchanged for.
-func (s *Session) Redact(err error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.secrets.Redact(err)
 }
 
 // CutShort reports whether a reply was empty or not whole JSON.

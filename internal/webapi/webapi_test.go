@@ -12,6 +12,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/incrementalize/incrementalize/internal/webapi"
+	"github.com/incrementalize/incrementalize/telemetry"
 )
 
 func TestRetry(t *testing.T) {
@@ -52,7 +53,7 @@ func TestCancellationEndsALogin(t *testing.T) {
 	defer close(source)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := webapi.NewSession(ctx, source, nil, nil).Token(ctx); !errors.Is(err, context.Canceled) {
+	if _, err := webapi.NewSession(ctx, source, nil, telemetry.Options{}).Token(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want context.Canceled", err)
 	}
 }
@@ -60,13 +61,15 @@ func TestCancellationEndsALogin(t *testing.T) {
 func TestTokenIsNotPassedOn(t *testing.T) {
 	server := httptest.NewServer(http.RedirectHandler("/elsewhere", http.StatusFound))
 	defer server.Close()
-	session := webapi.NewSession(t.Context(), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "fake-token"}), nil, nil)
+	var noted string
+	options := telemetry.Options{OnToken: func(tokens ...string) { noted = tokens[0] }}
+	session := webapi.NewSession(t.Context(), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "fake-token"}), nil, options)
 	response, err := session.Client().Get(server.URL)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	if shown := session.Redact(errors.New("bad fake-token")).Error(); response.StatusCode != http.StatusFound || shown != "bad ***" {
-		t.Errorf("got the status %d and the error %q", response.StatusCode, shown)
+	if response.StatusCode != http.StatusFound || noted != "fake-token" {
+		t.Errorf("got the status %d and the error %q", response.StatusCode, noted)
 	}
 }

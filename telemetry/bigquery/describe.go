@@ -17,7 +17,7 @@ import (
 // Describe runs no query, so it costs nothing. A table that the caller may not see counts as absent.
 func (w *warehouse) Describe(ctx context.Context, relations []telemetry.Relation) ([]telemetry.Table, error) {
 	tables, err := sqldb.DescribeEach(ctx, relations, w.describe)
-	return tables, w.session.Redact(err)
+	return tables, err
 }
 
 func (w *warehouse) describe(ctx context.Context, r telemetry.Relation) (table telemetry.Table, err error) {

@@ -83,7 +83,7 @@ func (w *warehouse) History(ctx context.Context, query telemetry.HistoryQuery, y
 		err = fmt.Errorf("or %s: %w", w.grant("resourceViewer"), err)
 	}
 	if err != nil {
-		return nil, w.session.Redact(fmt.Errorf("cannot read BigQuery's jobs (export them with `incrementalize history-sql` and pass --history); %w", err))
+		return nil, fmt.Errorf("cannot read BigQuery's jobs (export them with `incrementalize history-sql` and pass --history); %w", err)
 	}
 	return notes, nil
 }

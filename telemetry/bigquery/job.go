@@ -32,7 +32,7 @@ type statement struct {
 	writes   bool
 }
 
-// run passes each page of a statement's rows to use. It leaves redaction to its callers, who may need the error's reason.
+// run passes each page of a statement's rows to use.
 func (w *warehouse) run(ctx context.Context, s statement, use func(telemetry.Result) error) error {
 	return w.explain(sqldb.Within(ctx, sqldb.Timeout(w.options), func(ctx context.Context) error {
 		job := w.newJob(s)

@@ -35,10 +35,6 @@ type credentials struct {
 	project, quotaProject string
 }
 
-func (c Config) secrets() sqldb.Secrets {
-	return sqldb.Secrets{string(c.KeyfileJSON), c.Token, c.RefreshToken, c.ClientSecret}
-}
-
 func (c Config) scopes() []string {
 	if len(c.Scopes) == 0 {
 		return defaultScopes

@@ -64,7 +64,8 @@ func TestLogins(t *testing.T) {
 			_, err = w.Query(t.Context(), "select 1")
 		}
 		if test.refusal != "" {
-			warehousetest.WantError(t, fmt.Errorf("%#v %s: %w", config, config.KeyfileJSON, err), test.refusal, "wrong-secret", fake.ClientSecret, "PRIVATE KEY")
+			warehousetest.WantError(t, err, test.refusal, "PRIVATE KEY")
+			warehousetest.WantError(t, fmt.Errorf("%#v %s", config, config.KeyfileJSON), "BigQuery", "wrong-secret", fake.ClientSecret, "PRIVATE KEY")
 		} else if seen := project.Seen(); err != nil || seen.Token != test.token || seen.QuotaProject != test.quota {
 			t.Errorf("%.80s: got %v with the token %q and the quota project %q", test.profile, err, seen.Token, seen.QuotaProject)
 		}

@@ -33,7 +33,7 @@ type warehouse struct {
 func Open(ctx context.Context, config Config, options telemetry.Options) (telemetry.Warehouse, error) {
 	creds, err := config.credentials(webapi.LoginContext(ctx), options.Dir)
 	if err != nil {
-		return nil, config.secrets().Redact(err)
+		return nil, err
 	}
 	config.Project, config.Dataset = cmp.Or(config.Project, config.Database, creds.project), cmp.Or(config.Dataset, config.Schema)
 	if config.ExecutionProject = cmp.Or(config.ExecutionProject, config.Project); config.Project == "" {
@@ -43,9 +43,9 @@ func Open(ctx context.Context, config Config, options telemetry.Options) (teleme
 	if project := cmp.Or(config.QuotaProject, creds.quotaProject); project != "" {
 		header.Set("X-Goog-User-Project", project)
 	}
-	session := webapi.NewSession(ctx, creds.tokens, header, config.secrets())
+	session := webapi.NewSession(ctx, creds.tokens, header, options)
 	if _, err := session.Token(ctx); err != nil {
-		return nil, cmp.Or(ctx.Err(), session.Redact(fmt.Errorf("cannot log in to %v; %s: %w", config, config.loginRemedy(), err)))
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("cannot log in to %v; %s: %w", config, config.loginRemedy(), err))
 	}
 	service, err := api.NewService(ctx, option.WithHTTPClient(session.Client()), option.WithEndpoint(config.endpoint()))
 	if err != nil {
@@ -72,7 +72,7 @@ func (w *warehouse) Query(ctx context.Context, query string) (result telemetry.R
 		return nil
 	})
 	if err != nil {
-		return telemetry.Result{}, w.session.Redact(err)
+		return telemetry.Result{}, err
 	}
 	return result, nil
 }
@@ -82,7 +82,7 @@ func (w *warehouse) Exec(ctx context.Context, sql string) error {
 		return telemetry.ErrReadOnly
 	}
 	write := statement{sql: sql, location: w.config.Location, writes: true}
-	return w.session.Redact(w.run(ctx, write, func(telemetry.Result) error { return nil }))
+	return w.run(ctx, write, func(telemetry.Result) error { return nil })
 }
 
 func (w *warehouse) Check(ctx context.Context) []telemetry.Check {
@@ -95,7 +95,7 @@ func (w *warehouse) Check(ctx context.Context) []telemetry.Check {
 	view := jobsView(w.config.ExecutionProject, location, allJobs)
 	recent := statement{sql: "select job_id from " + view + " where creation_time >= current_timestamp() limit 1", location: location}
 	err = w.run(ctx, recent, func(telemetry.Result) error { return nil })
-	return append(checks, telemetry.Check{Name: strings.ReplaceAll(view, "`", ""), Err: w.session.Redact(err), Remedy: w.grant("resourceViewer")})
+	return append(checks, telemetry.Check{Name: strings.ReplaceAll(view, "`", ""), Err: err, Remedy: w.grant("resourceViewer")})
 }
 
 // Close has nothing to end, since the API keeps no session.

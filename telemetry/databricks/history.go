@@ -80,7 +80,7 @@ func (w *warehouse) History(ctx context.Context, query telemetry.HistoryQuery, y
 		if unresolved(err) {
 			remedy = historyRemedy + ", or " + remedy
 		}
-		return nil, w.session.Redact(fmt.Errorf("cannot read %s; %s: %w", historyTable, remedy, err))
+		return nil, fmt.Errorf("cannot read %s; %s: %w", historyTable, remedy, err)
 	}
 	switch {
 	case read == 0:

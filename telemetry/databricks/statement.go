@@ -61,7 +61,10 @@ func (s *statement) ended() bool {
 // statementError is a statement that the warehouse took, and could not run.
 type statementError struct{ sqlState, message string }
 
-func (e *statementError) Error() string { return e.message }
+// Error opens with the state, by which a caller knows the warehouse's own words. HY000 is the standard's "general error".
+func (e *statementError) Error() string {
+	return "(SQLSTATE " + cmp.Or(e.sqlState, "HY000") + "): " + e.message
+}
 
 // unresolved reports whether a statement names something that does not exist, or that the caller may not use.
 func unresolved(err error) bool {
@@ -110,9 +113,12 @@ func (w *warehouse) execute(ctx context.Context, sql string) (s statement, err e
 		_, _ = call[struct{}](lingering, w, http.MethodPost, s.path()+"/cancel", nil) // the first error says more
 		return s, err
 	}
-	if s.Status.State != "SUCCEEDED" {
-		message := cmp.Or(s.Status.Error.Message, "the warehouse reports the statement as "+s.Status.State+"; try again")
-		return s, &statementError{s.Status.SQLState, message}
+	switch {
+	case s.Status.State == "SUCCEEDED":
+	case s.Status.Error.Message == "":
+		return s, errors.New("the warehouse reports the statement as " + s.Status.State + "; try again")
+	default:
+		return s, &statementError{s.Status.SQLState, s.Status.Error.Message}
 	}
 	return s, nil
 }

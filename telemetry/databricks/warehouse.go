@@ -48,14 +48,14 @@ func Open(ctx context.Context, config Config, options telemetry.Options) (teleme
 		header.Set("X-Databricks-Org-Id", workspace)
 	}
 	config.Catalog = cmp.Or(config.Catalog, config.Database)
-	session := webapi.NewSession(ctx, tokens, header, sqldb.Secrets{config.Token, config.ClientSecret})
+	session := webapi.NewSession(ctx, tokens, header, options)
 	w := &warehouse{root: root.String(), id: id, session: session, client: session.Client(), config: config, options: options}
 	err = sqldb.Within(ctx, sqldb.Timeout(options), func(ctx context.Context) error {
 		_, err := call[struct{}](ctx, w, http.MethodGet, "/api/2.0/sql/warehouses/"+id, nil)
 		return err
 	})
 	if err != nil {
-		return nil, cmp.Or(ctx.Err(), session.Redact(fmt.Errorf("cannot connect to %v; %s: %w", config, loginRemedy(err), err)))
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("cannot connect to %v; %s: %w", config, loginRemedy(err), err))
 	}
 	return w, nil
 }
@@ -80,7 +80,7 @@ func (w *warehouse) Query(ctx context.Context, query string) (telemetry.Result, 
 		return telemetry.Result{}, err
 	}
 	result, err := w.run(ctx, query)
-	return result.Result, w.session.Redact(err)
+	return result.Result, err
 }
 
 func (w *warehouse) Exec(ctx context.Context, sql string) error {
@@ -88,14 +88,14 @@ func (w *warehouse) Exec(ctx context.Context, sql string) error {
 		return telemetry.ErrReadOnly
 	}
 	_, err := w.run(ctx, sql)
-	return w.session.Redact(err)
+	return err
 }
 
 // Describe asks each table itself, since information_schema has no sizes and leaves out the Hive metastore. A table
 // that the caller may not read counts as absent. Delta keeps no row count in its details, so Rows is nil.
 func (w *warehouse) Describe(ctx context.Context, relations []telemetry.Relation) ([]telemetry.Table, error) {
 	tables, err := sqldb.DescribeEach(ctx, relations, w.describe)
-	return tables, w.session.Redact(err)
+	return tables, err
 }
 
 func (w *warehouse) describe(ctx context.Context, r telemetry.Relation) (table telemetry.Table, err error) {

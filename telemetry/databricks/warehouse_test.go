@@ -51,7 +51,8 @@ func TestLogins(t *testing.T) {
 		test.config.Host = workspace.URL + "/"
 		_, err := databricks.Open(t.Context(), test.config, telemetry.Options{})
 		if test.refusal != "" {
-			warehousetest.WantError(t, fmt.Errorf("%#v: %w", test.config, err), test.refusal, "wrong-secret", fake.Token)
+			warehousetest.WantError(t, err, test.refusal)
+			warehousetest.WantError(t, fmt.Errorf("%#v", test.config), "Databricks", "wrong-secret", fake.Token)
 		} else if err != nil {
 			t.Errorf("%s: %v", test.config.HTTPPath, err)
 		}

@@ -12,7 +12,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,9 +27,9 @@ import (
 //
 // An attachment that cannot be opened does not fail Open, as most models may not need it. Check reports it.
 func Open(ctx context.Context, config Config, options telemetry.Options) (telemetry.Warehouse, error) {
-	w := &warehouse{options: options, secrets: config.secrets()}
+	w := &warehouse{options: options}
 	if err := w.open(ctx, config); err != nil {
-		return nil, w.secrets.Redact(err)
+		return nil, err
 	}
 	return w, nil
 }
@@ -58,7 +57,7 @@ func (w *warehouse) open(ctx context.Context, config Config) (err error) {
 	for _, attachment := range config.Attach {
 		w.attachments = append(w.attachments, telemetry.Check{
 			Name:   fmt.Sprint("attached database ", attachment),
-			Err:    w.secrets.Redact(w.attach(ctx, attachment)),
+			Err:    w.attach(ctx, attachment),
 			Remedy: "check its entry under attach in profiles.yml; an extension that it needs must be installed already",
 		})
 	}
@@ -155,23 +154,4 @@ func explainOpen(path string, err error) error {
 		return fmt.Errorf("the DuckDB file %s is already open in another mode; close that connection first", path)
 	}
 	return fmt.Errorf("cannot open the DuckDB database %s; check its path in profiles.yml: %w", path, err)
-}
-
-var (
-	secretSetting = regexp.MustCompile(`(?i)secret|password|token|key|connection_string`)
-	inlineSecret  = regexp.MustCompile(`(?i)(?:password|passwd|token)=([^\s&]+)|://[^/:@]*:([^@]+)@`)
-)
-
-func (c Config) secrets() (secrets sqldb.Secrets) {
-	for name, value := range c.Settings {
-		if secretSetting.MatchString(name) {
-			secrets = append(secrets, value)
-		}
-	}
-	for _, attachment := range c.Attach {
-		for _, match := range inlineSecret.FindAllStringSubmatch(attachment.Path, -1) {
-			secrets = append(secrets, match[1:]...)
-		}
-	}
-	return secrets
 }

@@ -21,7 +21,6 @@ type warehouse struct {
 	db          *sql.DB
 	path        string
 	options     telemetry.Options
-	secrets     sqldb.Secrets
 	attachments []telemetry.Check
 }
 
@@ -75,7 +74,7 @@ func (w *warehouse) run(ctx context.Context, use func(context.Context, *sql.Conn
 			err = errors.Join(err, attachment.Err)
 		}
 	}
-	return w.secrets.Redact(err)
+	return err
 }
 
 func (w *warehouse) Check(ctx context.Context) []telemetry.Check {

@@ -93,7 +93,7 @@ func (i *iam) logIn(ctx context.Context) (user, password string, err error) {
 			err = fmt.Errorf("AWS gave no password for %s; check that name and region, and allow %s: %w", i.target, action, err)
 		}
 	}
-	return aws.ToString(i.latest.user), aws.ToString(i.latest.password), sqldb.Secrets{i.config.SecretAccessKey}.Redact(err)
+	return aws.ToString(i.latest.user), aws.ToString(i.latest.password), err
 }
 
 // request picks the call that dbt would make, and names the IAM action that it needs.

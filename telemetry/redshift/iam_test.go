@@ -144,7 +144,8 @@ func TestBadProfiles(t *testing.T) {
 	} {
 		c.Host, c.DBName = "127.0.0.1", "dev"
 		_, err := redshift.Open(t.Context(), c, telemetry.Options{})
-		warehousetest.WantError(t, fmt.Errorf("%#v: %w", c, err), want, secretKey)
+		warehousetest.WantError(t, err, want)
+		warehousetest.WantError(t, fmt.Errorf("%#v", c), "Redshift", secretKey)
 	}
 	if calls := aws.seen(); calls != "" {
 		t.Errorf("got the calls %q, want none", calls)

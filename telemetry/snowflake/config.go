@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-
-	"github.com/incrementalize/incrementalize/internal/sqldb"
 )
 
 // Config holds the fields of a dbt-snowflake profile. Printing it shows no secret.
@@ -48,10 +46,6 @@ func (c Config) Format(f fmt.State, _ rune) {
 	if c.User != "" {
 		fmt.Fprintf(f, " as %s", c.User)
 	}
-}
-
-func (c Config) secrets() sqldb.Secrets {
-	return sqldb.Secrets{c.Password, c.PrivateKey, c.PrivateKeyPassphrase, c.Token, c.OAuthClientSecret}
 }
 
 // account is spelled as a host name must be, as in dbt.

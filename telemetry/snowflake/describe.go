@@ -46,7 +46,7 @@ func (w *warehouse) Describe(ctx context.Context, relations []telemetry.Relation
 	var unseen []telemetry.Relation
 	for _, database := range slices.Sorted(maps.Keys(byDatabase)) {
 		if err := w.readCatalog(ctx, informationSchema(database), byDatabase[database], found); err != nil && !denied(err) {
-			return nil, w.secrets.Redact(fmt.Errorf("reading the catalog of %s: %w", database, err))
+			return nil, fmt.Errorf("reading the catalog of %s: %w", database, err)
 		}
 		for _, relation := range byDatabase[database] {
 			if _, ok := found[relation]; !ok {

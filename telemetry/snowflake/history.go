@@ -28,7 +28,7 @@ func (w *warehouse) History(ctx context.Context, query telemetry.HistoryQuery, y
 		notes, err = w.recentHistory(ctx, query, yield)
 	}
 	if err != nil {
-		return nil, w.secrets.Redact(fmt.Errorf("cannot read Snowflake's query history; export it with `incrementalize history-sql` and pass --history: %w", err))
+		return nil, fmt.Errorf("cannot read Snowflake's query history; export it with `incrementalize history-sql` and pass --history: %w", err)
 	}
 	return notes, nil
 }

@@ -114,7 +114,7 @@ func TestLogin(t *testing.T) {
 			}
 			if test.err != "" {
 				_, err := snowflake.Open(t.Context(), config, telemetry.Options{Dir: dir})
-				warehousetest.WantError(t, err, test.err, config.Password, config.Token, config.PrivateKey, config.PrivateKeyPassphrase, config.OAuthClientSecret)
+				warehousetest.WantError(t, err, test.err, config.PrivateKey, config.PrivateKeyPassphrase)
 				return
 			}
 			before := len(account.Seen().Logins)

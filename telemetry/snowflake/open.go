@@ -45,14 +45,14 @@ func Open(ctx context.Context, config Config, options telemetry.Options) (teleme
 	}
 	cfg := config.driverConfig(sqldb.Timeout(options))
 	if err := config.setCredentials(ctx, &cfg, options.Dir); err != nil {
-		return nil, config.secrets().Redact(err)
+		return nil, err
 	}
-	secrets := append(config.secrets(), cfg.Token)
+	options.NoteToken(cfg.Token)
 	session, err := abandonable(ctx, func() (driver.Conn, error) {
 		return gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, cfg).Connect(ctx)
 	})
 	if err != nil {
-		return nil, cmp.Or(ctx.Err(), secrets.Redact(explainLogin(config, err)))
+		return nil, cmp.Or(ctx.Err(), explainLogin(config, err))
 	}
 
 	// The pool's connections borrow the session's tokens, and leave it open when they close.
@@ -60,7 +60,7 @@ func Open(ctx context.Context, config Config, options telemetry.Options) (teleme
 	pooled.Authenticator, pooled.Params = gosnowflake.AuthTypeTokenAccessor, nil
 	pooled.KeepSessionAlive = true //nolint:staticcheck // nothing replaces it in this major version
 	db := sql.OpenDB(gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, pooled))
-	return &warehouse{db: db, session: session, config: config, options: options, secrets: secrets}, nil
+	return &warehouse{db: db, session: session, config: config, options: options}, nil
 }
 
 func (c Config) loginTimeout() time.Duration {

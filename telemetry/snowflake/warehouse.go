@@ -26,7 +26,6 @@ type warehouse struct {
 	session driver.Conn
 	config  Config
 	options telemetry.Options
-	secrets sqldb.Secrets
 	closing sync.Once
 }
 
@@ -36,10 +35,9 @@ func (w *warehouse) Query(ctx context.Context, query string) (telemetry.Result, 
 		return telemetry.Result{}, err
 	}
 	result, err := w.query(ctx, query)
-	return result, w.secrets.Redact(err)
+	return result, err
 }
 
-// query and stream leave redaction to their callers, who may first need the error's number.
 func (w *warehouse) query(ctx context.Context, query string) (result telemetry.Result, err error) {
 	err = w.stream(ctx, query, math.MaxInt, func(all telemetry.Result) error {
 		result = all
@@ -63,10 +61,10 @@ func (w *warehouse) Exec(ctx context.Context, statement string) error {
 	if !w.options.Writable {
 		return telemetry.ErrReadOnly
 	}
-	return w.secrets.Redact(explain(sqldb.Within(ctx, sqldb.Timeout(w.options), func(ctx context.Context) error {
+	return explain(sqldb.Within(ctx, sqldb.Timeout(w.options), func(ctx context.Context) error {
 		_, err := abandonable(ctx, func() (sql.Result, error) { return w.db.ExecContext(ctx, statement) })
 		return err
-	})))
+	}))
 }
 
 func (w *warehouse) Check(ctx context.Context) []telemetry.Check {
@@ -108,7 +106,7 @@ func (w *warehouse) Close() (err error) {
 			err = nil // Snowflake ends an idle session by itself
 		}
 	})
-	return w.secrets.Redact(err)
+	return err
 }
 
 // grant is the remedy for a missing database role.
