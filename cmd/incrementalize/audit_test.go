@@ -123,7 +123,7 @@ func TestAuditAsAHook(t *testing.T) {
 func TestAuditFixApplies(t *testing.T) {
 	project := projecttest.Write(t, auditShop)
 	auditOutput(t, project.Dir, exitFound, "--out", "fixes")
-	auditOutput(t, project.Dir, exitFound, "--out", "fixes", "--exclude", "monthly") // which leaves its fix alone
+	auditOutput(t, project.Dir, exitDone, "--out", "fixes", "--exclude", "monthly") // which leaves its fix alone
 	gittest.Run(t, project.Dir, "apply", "fixes/monthly.fix.patch")
 	const want = "where event_at >= coalesce(cast(date_trunc('month', (select max(last_at) from {{ this }})) as date), '1900-01-01')\n"
 	if got := project.ReadFile("models/monthly.sql"); !strings.Contains(got, want) {
