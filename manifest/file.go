@@ -1,17 +1,17 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Limits on input. A file past one of them is refused with an error that says so.
@@ -27,17 +27,17 @@ const (
 // readText returns a file as UTF-8 without a byte order mark. Its errors leave
 // the path to the caller.
 func readText(path string, limit int64) ([]byte, error) {
-	data, err := readBytes(path, limit)
+	data, err := readDecoded(path, limit)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, pathErr.Err
 	}
-	if err != nil {
-		return nil, err
+	if err == nil && (!utf8.Valid(data) || bytes.IndexByte(data[:min(len(data), 4)], 0) >= 0) {
+		return nil, errors.New("is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8")
 	}
-	return toUTF8(data)
+	return data, err
 }
 
-func readBytes(path string, limit int64) ([]byte, error) {
+func readDecoded(path string, limit int64) ([]byte, error) {
 	// Look before opening, because opening a named pipe blocks.
 	info, err := os.Stat(path)
 	switch {
@@ -54,25 +54,7 @@ func readBytes(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	data := make([]byte, info.Size())
-	_, err = io.ReadFull(file, data)
-	return data, err
-}
-
-// toUTF8 undoes what Windows editors and shells do to text. It copies nothing
-// that is UTF-8 already.
-func toUTF8(data []byte) ([]byte, error) {
-	switch {
-	case len(data) < 2:
-		return data, nil
-	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Bytes(data)
-	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Bytes(data)
-	}
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
-	if !utf8.Valid(data) {
-		return charmap.Windows1252.NewDecoder().Bytes(data)
-	}
-	return data, nil
+	text := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	_, err = text.ReadFrom(transform.NewReader(bufio.NewReaderSize(file, 256<<10), unicode.BOMOverride(transform.Nop)))
+	return text.Bytes(), err
 }

@@ -63,11 +63,9 @@ func TestOversizedFile(t *testing.T) {
 
 func TestEncodings(t *testing.T) {
 	for name, saved := range map[string]encoding.Encoding{
-		"BOM":               unicode.UTF8BOM,
-		"UTF-16LE":          unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":          unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16LE, no mark": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"Windows-1252":      charmap.Windows1252,
+		"BOM":      unicode.UTF8BOM,
+		"UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		t.Run(name, func(t *testing.T) {
 			save := func(text string) string {
@@ -84,6 +82,15 @@ func TestEncodings(t *testing.T) {
 			must(t, err)
 			equal(t, []string{project.Name, artifacts.Manifest.Nodes[0].Name}, []string{"café", "thé"})
 		})
+	}
+}
+
+func TestOtherEncodingsAreRefused(t *testing.T) {
+	for _, saved := range []encoding.Encoding{unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), charmap.Windows1252} {
+		text, err := saved.NewEncoder().String(manifestOf(`"model.shop.a": {"name": "thé"}`))
+		must(t, err)
+		_, err = Load(&Project{TargetDir: writeFiles(t, files{"manifest.json": text})})
+		failsWith(t, err, "manifest.json", "save it as UTF-8")
 	}
 }
 

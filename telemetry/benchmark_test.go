@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -117,4 +118,34 @@ func generateStatement(row int) (text, statementType string) {
 		return fmt.Sprintf("grant select on shop.core.fct_%d to role reporter", m), "GRANT"
 	}
 	return query, "SELECT"
+}
+
+// BenchmarkScript reports how much longer a script takes when it is ten times as long.
+func BenchmarkScript(b *testing.B) {
+	targets := []telemetry.Target{{UniqueID: "model.shop.m", Relation: telemetry.Relation{Database: "SHOP", Schema: "CORE", Name: "M"}}}
+	for name, statement := range map[string]string{
+		"plain":        "delete from shop.core.m where id = %d;",
+		"dbt in names": "delete from shop.core.m where dbt_id = %d;",
+		"staged":       "insert into shop.core.m select * from t%d__dbt_tmp;",
+		"many tables":  "create table t%d__dbt_tmp as select 1;",
+	} {
+		b.Run(name, func(b *testing.B) {
+			var spent [2]time.Duration
+			for b.Loop() {
+				for i, n := range []int{1000, 10000} {
+					var script strings.Builder
+					script.WriteString(`/* {"node_id": "model.shop.m"} */`)
+					for k := range n {
+						fmt.Fprintf(&script, statement, k)
+					}
+					start := time.Now()
+					c := telemetry.NewCollector(telemetry.CollectorOptions{Adapter: "snowflake", Targets: targets})
+					c.Add(telemetry.Statement{Text: script.String(), Start: at(0), End: at(1)})
+					c.Histories()
+					spent[i] += time.Since(start)
+				}
+			}
+			b.ReportMetric(spent[1].Seconds()/spent[0].Seconds(), "x-time")
+		})
+	}
 }

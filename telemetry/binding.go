@@ -16,6 +16,8 @@ type binding struct {
 	*layout
 	header  *tabular.Header
 	sources [fieldCount][]source
+	// unread lists the columns that could turn out to hold statuses, where none is known to.
+	unread []int
 }
 
 // source is a column, or with a path a value inside its JSON.
@@ -56,15 +58,15 @@ func (b *binding) add(f field, keys []string, name, path string) (found bool) {
 
 func (b *binding) has(f field) bool { return len(b.sources[f]) > 0 }
 
-// fit is how many of the header's columns the layout knows.
-func (b *binding) fit() int {
+// known is the set of the header's columns that the layout reads.
+func (b *binding) known() map[int]bool {
 	known := map[int]bool{}
 	for _, sources := range b.sources {
 		for _, s := range sources {
 			known[s.column] = true
 		}
 	}
-	return len(known)
+	return known
 }
 
 // value returns the first of a field's values that is not null, without padding.
@@ -74,7 +76,7 @@ func (b *binding) value(cells []string, f field) string {
 		if s.path != "" {
 			cell = jsonCell(cell, b.header.Names[s.column]).Get(s.path).String()
 		}
-		if !tabular.IsNull(cell) {
+		if !tabular.IsPlaceholder(cell) || f.isName() && !tabular.IsNull(cell) {
 			return cell
 		}
 	}
@@ -98,7 +100,7 @@ func bestFits(header *tabular.Header) (best []*binding) {
 	most := 2 // one known name can be a word in a title
 	for _, l := range layouts {
 		b := l.bind(header)
-		switch fit := b.fit(); {
+		switch fit := len(b.known()); {
 		case fit > most:
 			most, best = fit, []*binding{b}
 		case fit == most:
@@ -124,7 +126,7 @@ func csvlogHeader(cells []string) []string {
 	return names
 }
 
-const exportAdvice = "export the result of the query that `incrementalize history-sql` prints, with its header"
+const exportAdvice = "export the result of the query that `incrementalize history-sql` prints, as CSV with a header or as JSON"
 
 var errUnknownLayout = errors.New("no columns of a query history were found, such as query_text and start_time; " + exportAdvice)
 
@@ -153,6 +155,7 @@ func detect(header *tabular.Header, first []string) (*binding, error) {
 			best = rival
 		}
 	}
+	best.findStatus(first)
 	return best, nil
 }
 

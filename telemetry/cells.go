@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -31,14 +33,15 @@ type cellReader struct {
 type conventions struct {
 	order                   tabular.DateOrder
 	mark                    tabular.Mark
+	mixedOrders             bool
 	orderSought, markSought bool
 }
 
 // learn notes what a row proves.
 func (c *conventions) learn(b *binding, cells []string) {
-	for f := fieldStart; f <= fieldEnd && c.order == 0; f++ {
-		if cell := b.value(cells, f); len(cell) > 4 && cell[4] != '-' {
-			c.order = tabular.OrderOf(cell)
+	for f := fieldStart; f <= fieldEnd; f++ {
+		if shown := tabular.OrderOf(b.value(cells, f)); shown != 0 {
+			c.order, c.mixedOrders = shown, c.mixedOrders || c.order != 0 && c.order != shown
 		}
 	}
 	for f := fieldExecution; f < fieldCount && c.mark == 0; f++ {
@@ -64,8 +67,13 @@ func (r *cellReader) time(f field) time.Time {
 	}
 	t, err := tabular.ParseTime(cell, r.order)
 	if err != nil && errors.Is(err, tabular.ErrAmbiguousDate) && !r.orderSought {
-		r.order, r.orderSought = r.lookAhead(func(c conventions) bool { return c.order != 0 }).order, true
-		return r.time(f)
+		// One proof is not enough, since a spreadsheet swaps day and month only where it can.
+		found := r.lookAhead(func(c conventions) bool { return c.mixedOrders })
+		if !found.mixedOrders {
+			r.order, r.orderSought = cmp.Or(found.order, tabular.OrderOf(cell)), true
+			return r.time(f)
+		}
+		err = tabular.ErrMixedDates
 	}
 	if err != nil {
 		r.fail(f, cell, err)
@@ -163,9 +171,6 @@ var sparkArrows = strings.NewReplacer("->", "=", ":", "=")
 var (
 	errTooLarge = errors.New("is too large to be true; correct it or leave it empty")
 	errFraction = errors.New("is not a whole number; correct it or leave it empty")
-	errStatus   = errors.New("is not a known status, such as SUCCESS or FAILED; correct it or remove the row")
-	errNeeded   = errors.New("is needed; fill it in or remove the row")
-	errBackward = errors.New("is before the start; export both times with their zone")
 )
 
 var (
@@ -173,19 +178,29 @@ var (
 	sqlWord    = regexp.MustCompile(`(?i)\b(select|from|where|with|create|insert|update|delete|merge|alter|drop|grant|set|use|call|copy|show)\b`)
 )
 
-// fail names the column and the value. A value that may be query text, which can hold secrets, is withheld.
+// fail keeps the row's first problem.
 func (r *cellReader) fail(f field, cell string, problem error) {
-	if r.err != nil {
-		return
+	r.failAt(r.sources[f][0].column, cell, problem)
+}
+
+func (r *cellReader) failAt(column int, cell string, problem error) {
+	if r.err == nil {
+		r.err = r.cellError(column, cell, problem)
 	}
-	value := "the value"
-	if cell == "" {
+}
+
+// cellError names the column and the value. A value that may be query text, which can hold secrets, is withheld.
+func (r *cellReader) cellError(column int, cell string, problem error) error {
+	name, value := r.header.Names[column], "the value"
+	switch {
+	case !utf8.ValidString(cell):
+		return fmt.Errorf("column %s: %w", name, tabular.ErrEncoding)
+	case errors.Is(problem, errNeeded):
+		value = "a value"
+	case cell == "":
 		value = "an empty value"
-	} else if plainValue.MatchString(cell) && !sqlWord.MatchString(cell) {
+	case plainValue.MatchString(cell) && !sqlWord.MatchString(cell):
 		value = strconv.Quote(cell)
 	}
-	if errors.Is(problem, errNeeded) {
-		value = "a value"
-	}
-	r.err = fmt.Errorf("column %s: %s %w", r.header.Names[r.sources[f][0].column], value, problem)
+	return fmt.Errorf("column %s: %s %w", name, value, problem)
 }

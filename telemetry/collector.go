@@ -31,13 +31,16 @@ type Collector struct {
 	// nameless holds the statements that only a build's id can claim.
 	nameless eventLog
 	from, to time.Time
-	writes   []write // reused from one statement to the next
+	writes   []write     // reused from one statement to the next
+	reads    stagedReads // of the current statement
 }
 
 // tableLog holds the writes to every relation of one name.
 type tableLog struct {
 	events  eventLog
 	changes map[Relation]*changes
+	// senders are the models of other names that have written to one.
+	senders []*model
 }
 
 // NewCollector returns an empty Collector.
@@ -63,6 +66,7 @@ func (c *Collector) Add(s Statement) {
 		return
 	}
 	o := originOf(&s)
+	c.reads = stagedReads{}
 	position := 0
 	for i := range c.writes {
 		w := &c.writes[i]
@@ -187,13 +191,13 @@ func (c *Collector) table(name string, sender *model) *tableLog {
 	if sender == nil && c.models.byTable[name] == nil && c.models.byModelName[name] == nil {
 		return nil
 	}
-	if sender != nil && !slices.Contains(sender.names, name) {
-		sender.names = append(sender.names, strings.Clone(name))
-	}
 	table := c.tables[name]
 	if table == nil {
 		table = &tableLog{changes: map[Relation]*changes{}}
 		c.tables[strings.Clone(name)] = table
+	}
+	if sender != nil && !slices.Contains(table.senders, sender) && !strings.EqualFold(name, sender.Relation.Name) {
+		table.senders, sender.names = append(table.senders, sender), append(sender.names, strings.Clone(name))
 	}
 	return table
 }
@@ -211,7 +215,7 @@ func (c *Collector) traits(s *Statement, o origin, w *write, table, suffix strin
 	case isHidden(s.Text):
 		t = hidden
 	case w.verb < verbDelete:
-	case appliesSlice(s.Text, table, c.models.dialect.EscapesWithBackslash):
+	case c.appliesSlice(s, table):
 		t = incremental
 	case len(s.Text) >= redshiftMin && len(s.Text) <= redshiftMax:
 		t = cutShort
@@ -220,6 +224,13 @@ func (c *Collector) traits(s *Statement, o origin, w *write, table, suffix strin
 		t |= script
 	}
 	return t
+}
+
+func (c *Collector) appliesSlice(s *Statement, table string) bool {
+	if !c.reads.found {
+		c.reads = findStagedReads(s.Text, c.models.dialect.EscapesWithBackslash)
+	}
+	return c.reads.applyTo(table)
 }
 
 // logEvent gives the statement's costs to its first write alone.

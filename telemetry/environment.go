@@ -93,22 +93,51 @@ func sortByCost(environments []*environment) {
 
 // withoutHooks drops the copies that a hook makes of a model under its own name in another schema. Such a copy is always
 // made by the same dbt target just after a build, or just before one of the target's own relation.
-func withoutHooks(environments []*environment) (kept []*environment) {
+func withoutHooks(environments []*environment) []*environment {
+	if len(environments) == 1 {
+		return environments
+	}
+	// A model may have a schema for every pull request, so each is held only against those built just before it.
+	type ending struct {
+		at     time.Time
+		source *environment
+	}
+	var endings []ending
+	var own *environment
 	for _, e := range environments {
-		copies := func(source *environment) bool { return source != e && e.copies(source) }
-		if e.own || !slices.ContainsFunc(environments, copies) {
-			kept = append(kept, e)
+		if e.own {
+			own = e
+		}
+		for i := range e.builds {
+			endings = append(endings, ending{e.builds[i].End, e})
 		}
 	}
-	return kept
+	slices.SortFunc(endings, func(a, b ending) int { return a.at.Compare(b.at) })
+	firstFrom := func(t time.Time) int {
+		i, _ := slices.BinarySearchFunc(endings, t, func(e ending, t time.Time) int { return e.at.Compare(t) })
+		return i
+	}
+	isCopy := func(e *environment) bool {
+		if e.own || len(e.builds) == 0 {
+			return false
+		}
+		start := e.builds[0].Start
+		return own != nil && e.copies(own) || !start.IsZero() && slices.ContainsFunc(
+			endings[firstFrom(start.Add(-hookDelay)):firstFrom(start.Add(time.Nanosecond))],
+			func(before ending) bool { return before.source != e && e.copies(before.source) })
+	}
+	return slices.DeleteFunc(environments, isCopy)
 }
 
+// hookDelay is the longest wait between a build and its hook.
+const hookDelay = time.Minute
+
 func (e *environment) copies(source *environment) bool {
-	if name := e.name(""); len(e.builds) == 0 || name != source.name(name) {
+	if name := e.name(""); name != source.name(name) {
 		return false
 	}
 	soonAfter := func(end, start time.Time) bool {
-		return !end.IsZero() && !start.Before(end) && start.Sub(end) <= time.Minute
+		return !end.IsZero() && !start.Before(end) && start.Sub(end) <= hookDelay
 	}
 	for i := range e.builds {
 		b := &e.builds[i]

@@ -16,13 +16,13 @@ import (
 // JSON Lines, gzipped or not, and its columns tell which warehouse it came from. The notes tell the user how it falls
 // short. A Statement's strings share memory with the rows around it, so clone any that is kept for long.
 func ReadExport(ctx context.Context, path string, yield func(Statement)) (notes []string, err error) {
-	r := &rowReader{yield: yield}
+	r := &rowReader{yield: yield, exported: true}
 	r.lookAhead = func(settled func(conventions) bool) conventions { return findConventions(ctx, path, settled) }
 	header, err := eachRow(ctx, path, func(row tabular.Row) error { return r.row(row.Header, row.Cells) })
 	if err == nil && r.binding == nil && header != nil {
 		r.binding, err = detect(header, nil)
 	}
-	if err != nil {
+	if err = cmp.Or(err, r.doubt.verdict()); err != nil {
 		return nil, fmt.Errorf("history file %s: %w", path, err)
 	}
 	return r.notes(path), nil
@@ -91,7 +91,7 @@ func (r cancelableReader) Read(p []byte) (int, error) {
 	return r.src.Read(p)
 }
 
-// findConventions reads the file a second time, until some row settles how it writes dates or numbers.
+// findConventions reads the file a second time, until what it has shown of its dates or numbers is enough.
 func findConventions(ctx context.Context, path string, settled func(conventions) bool) (found conventions) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
 		return found

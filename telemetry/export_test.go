@@ -13,7 +13,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/incrementalize/incrementalize/telemetry"
@@ -154,8 +153,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"gzip":                   zipped(t, clean),
 		"BOM":                    "\ufeff" + clean,
 		"UTF-16":                 encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
-		"UTF-16 without BOM":     encode(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)),
-		"Windows-1252":           encode(charmap.Windows1252),
+		"UTF-16, big-endian":     encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
 		"padded tabs":            edit(",", "\t "),
 		"sep line":               "sep=;\n" + edit(",", ";"),
 		"CR":                     edit("select\n", "select\n", "\n", "\r"),

@@ -48,6 +48,9 @@ const (
 	fieldCount
 )
 
+// isName reports whether a field holds the name of a database, a schema or a table.
+func (f field) isName() bool { return f >= fieldDatabase && f <= fieldDestinationName }
+
 // layout is one warehouse's way of laying out its history.
 type layout struct {
 	title string
@@ -81,7 +84,7 @@ var snowflakeLayout = &layout{
 		fieldTag:               {"query_tag"},
 		fieldDatabase:          {"database_name"},
 		fieldSchema:            {"schema_name"},
-		fieldStatus:            {"execution_status"},
+		fieldStatus:            {"execution_status", "status"}, // or that name alone would make the file Redshift's
 		fieldError:             {"error_code", "error_message"},
 		fieldWarehouse:         {"warehouse_name"},
 		fieldWarehouseSize:     {"warehouse_size"},
@@ -218,13 +221,4 @@ var csvlogColumns = []string{
 	"log_time", "user_name", "database_name", "process_id", "connection_from", "session_id", "session_line_num",
 	"command_tag", "session_start_time", "virtual_transaction_id", "transaction_id", "error_severity", "sql_state_code",
 	"message",
-}
-
-// succeeded holds every status that the warehouses report, in lower case.
-var succeeded = map[string]bool{
-	"success": true, "succeeded": true, "finished": true, "done": true,
-
-	"fail": false, "failed": false, "failed_with_error": false, "failed_with_incident": false, "incident": false,
-	"canceled": false, "cancelled": false, "aborted": false, "aborting": false, "blocked": false, "pending": false,
-	"planning": false, "queued": false, "resuming_warehouse": false, "returning": false, "running": false,
 }

@@ -17,6 +17,7 @@ type resolver struct {
 	model    *model
 	knownIDs map[string]bool
 	found    map[Relation]*assembler // by key
+	named    map[string][]*assembler // the same, by lower-case table name
 }
 
 func newResolver(c *Collector) *resolver {
@@ -39,6 +40,7 @@ func newResolver(c *Collector) *resolver {
 // environments returns the relations that the model was written to.
 func (r *resolver) environments(m *model) (environments []*environment) {
 	r.model, r.knownIDs, r.found = m, map[string]bool{}, map[Relation]*assembler{}
+	r.named = map[string][]*assembler{}
 	r.assembler(m.Relation)
 	r.assemble(r.gather())
 	r.placeChanges()
@@ -136,7 +138,7 @@ func (r *resolver) complete(name Relation, marked bool) *assembler {
 		return r.assembler(r.model.Relation)
 	}
 	var match *assembler
-	for _, a := range r.found {
+	for _, a := range r.named[strings.ToLower(name.Name)] {
 		if isQualified(a.relation) && r.models.compatible(name, a.relation) {
 			if match != nil {
 				return nil
@@ -159,6 +161,8 @@ func (r *resolver) assembler(relation Relation) *assembler {
 	if r.found[key] == nil {
 		e := &environment{relation: relation, own: own, names: map[string]int{}}
 		r.found[key] = &assembler{environment: e, model: r.model, knownIDs: r.knownIDs}
+		name := strings.ToLower(relation.Name)
+		r.named[name] = append(r.named[name], r.found[key])
 	}
 	return r.found[key]
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/incrementalize/incrementalize/internal/tabular"
 )
@@ -15,10 +16,17 @@ import (
 type rowReader struct {
 	cellReader
 	yield func(Statement)
+	// exported is true for a file, which someone may have reworked, and false for the warehouse's own answer.
+	exported bool
 
 	read, redacted int
 	lastStatus     string
-	lastSucceeded  bool
+	lastOutcome    outcome
+	// failedBy is the column by which a statement was last left out.
+	failedBy string
+	doubt    unitDoubt
+	// dated counts the like statements under this header that have only a date.
+	dated map[uint64]int
 }
 
 // row yields the statement in a row, unless it failed or the row holds none.
@@ -27,6 +35,7 @@ func (r *rowReader) row(header *tabular.Header, cells []string) (err error) {
 		if r.binding, err = detect(header, cells); err != nil {
 			return err
 		}
+		r.dated = map[uint64]int{}
 	}
 	r.cells = cells
 	s := Statement{ID: r.text(fieldID), Text: r.text(fieldText), Type: r.text(fieldType)}
@@ -60,23 +69,6 @@ func (r *rowReader) continuesRecord() bool {
 	return true
 }
 
-func (r *rowReader) succeeded() bool {
-	if r.text(fieldError) != "" {
-		return false
-	}
-	if !r.has(fieldStatus) {
-		return true
-	}
-	if status := r.text(fieldStatus); status != r.lastStatus || status == "" {
-		ok, known := succeeded[strings.ToLower(status)]
-		if !known {
-			r.fail(fieldStatus, status, errStatus)
-		}
-		r.lastStatus, r.lastSucceeded = status, ok
-	}
-	return r.lastSucceeded
-}
-
 // logMessage reads "duration: 8.119 ms  statement: ...", which Postgres logs only once a statement has succeeded.
 func (r *rowReader) logMessage(s *Statement) bool {
 	message, timed := strings.CutPrefix(r.text(fieldLogMessage), "duration: ")
@@ -107,52 +99,23 @@ func (r *rowReader) names(s *Statement) {
 	if name := r.text(fieldDestinationName); name != "" {
 		s.Destination = Relation{r.text(fieldDestinationDatabase), r.text(fieldDestinationSchema), name}
 	}
+	if r.exported && r.err == nil && !writesLegibly(s) {
+		r.err = fmt.Errorf("the name of a table cannot be read: %w", tabular.ErrEncoding)
+	}
+}
+
+// writesLegibly reports whether the names that a statement writes are UTF-8. A stray byte elsewhere changes no figure.
+func writesLegibly(s *Statement) bool {
+	names := []string{s.Database, s.Schema, s.Destination.Database, s.Destination.Schema, s.Destination.Name}
+	if !utf8.ValidString(s.Text) {
+		for _, w := range appendWrites(nil, s.Text, false) {
+			names = append(names, string(w.path[0]+w.path[1]+w.path[2]))
+		}
+	}
+	return !slices.ContainsFunc(names, func(name string) bool { return !utf8.ValidString(name) })
 }
 
 var lineBreaks = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t")
-
-// times fills in whichever of start, end and duration the row leaves out.
-func (r *rowReader) times(s *Statement) {
-	if calls := r.count(fieldCalls); calls != nil {
-		s.Calls = *calls
-	}
-	execution, executed := r.duration(fieldExecution, 1)
-	elapsed, timed := r.duration(fieldElapsed, s.Calls)
-	switch {
-	case r.has(fieldLogMessage):
-		execution, elapsed, timed = s.Execution, s.Execution, true
-	case !timed:
-		elapsed, timed = execution, executed
-	case !executed:
-		execution = elapsed
-	}
-	s.Start, s.End, s.Execution = r.time(fieldStart), r.time(fieldEnd), execution
-	switch {
-	case r.has(fieldCalls):
-		if s.Calls == 0 {
-			r.require(fieldCalls)
-		}
-	case s.Start.IsZero() && (s.End.IsZero() || !timed):
-		r.require(fieldStart, fieldExecution, fieldElapsed, fieldEnd)
-	case s.End.IsZero() && !timed:
-		r.require(fieldExecution, fieldElapsed, fieldEnd)
-	case s.Start.IsZero():
-		s.Start = s.End.Add(-elapsed)
-	case timed && !s.End.After(s.Start): // missing, or cut to the minute, or across a change of the clocks
-		s.End = s.Start.Add(elapsed)
-	case s.End.Before(s.Start):
-		r.fail(fieldEnd, r.text(fieldEnd), errBackward)
-	case !timed:
-		s.Execution = s.End.Sub(s.Start)
-	}
-}
-
-// require reports the first of the fields whose column is empty.
-func (r *rowReader) require(fields ...field) {
-	if i := slices.IndexFunc(fields, func(f field) bool { return r.has(f) && r.text(f) == "" }); i >= 0 {
-		r.fail(fields[i], "", errNeeded)
-	}
-}
 
 func (r *rowReader) rowCounts(s *Statement) {
 	s.RowsInserted, s.RowsUpdated, s.RowsDeleted = r.count(fieldInserted), r.count(fieldUpdated), r.count(fieldDeleted)
@@ -174,11 +137,17 @@ func (r *rowReader) rowCounts(s *Statement) {
 func onlyAddsRows(s *Statement) bool {
 	v := verbOfType(s.Type)
 	if s.Type == "" {
-		if writes := appendWrites(nil, s.Text, false); len(writes) > 0 {
-			v = writes[len(writes)-1].verb
-		}
+		v = lastVerb(s)
 	}
 	return v == verbCreate || v == verbInsert
+}
+
+// lastVerb is the last write that a statement's text makes, or else what its type says.
+func lastVerb(s *Statement) verb {
+	if writes := appendWrites(nil, s.Text, false); len(writes) > 0 {
+		return writes[len(writes)-1].verb
+	}
+	return verbOfType(s.Type)
 }
 
 func (r *rowReader) usage(u *Usage) {
@@ -198,6 +167,8 @@ func (r *rowReader) notes(path string) (notes []string) {
 	switch {
 	case r.read == 0 && r.binding != nil && r.has(fieldLogMessage):
 		notes = append(notes, path+" has no timed statements; set log_min_duration_statement, with log_statement off")
+	case r.read == 0 && r.failedBy != "":
+		notes = append(notes, path+" has no successful statements, to judge by its column "+strconv.Quote(r.failedBy))
 	case r.read == 0:
 		notes = append(notes, path+" has no successful statements; check the export's dates and the grants of whoever ran it")
 	case r.has(fieldCalls):

@@ -259,25 +259,53 @@ func cutStaging(name string) (base, suffix string) {
 	return name[:start], name[start:]
 }
 
-// appliesSlice reports whether DML on the named table is dbt's own: it reads that table's staging relation, or uses
-// the alias that dbt gives the new rows.
-func appliesSlice(text, table string, backslash bool) bool {
+// stagedReads is what a text mentions of dbt's staging. It is found once for a script, however many writes that has.
+type stagedReads struct {
+	found bool
+	// alias is true when the text uses the alias that dbt gives the new rows.
+	alias bool
+	// bases holds each staging relation's name in lower case, without its suffix, and whether dbt may have cut it short.
+	bases map[string]bool
+}
+
+func findStagedReads(text string, backslash bool) stagedReads {
+	reads := stagedReads{found: true}
 	if !strings.Contains(text, "dbt_") && !strings.Contains(text, "DBT_") {
-		return false
+		return reads
 	}
+	reads.bases = map[string]bool{}
 	l := lexer{rest: text, backslash: backslash}
-	for l.next(); l.token != ""; l.next() {
+	for l.next(); l.token != "" && !reads.alias; l.next() {
 		if !l.token.isName() {
 			continue
 		}
+		reads.alias = l.token.is("dbt_internal_source")
 		name := l.token.name()
-		base, suffix := cutStaging(name[strings.LastIndexByte(name, '.')+1:])
-		if l.token.is("dbt_internal_source") || suffix != "" && isStagingBase(base, suffix, table) {
+		if base, suffix := cutStaging(name[strings.LastIndexByte(name, '.')+1:]); suffix != "" {
+			key := strings.ToLower(base)
+			reads.bases[key] = reads.bases[key] || isCutToFit(base, suffix)
+		}
+	}
+	return reads
+}
+
+// applyTo reports whether DML on the named table is dbt's own: it reads that table's staging relation, or uses the alias.
+func (r stagedReads) applyTo(table string) bool {
+	if r.alias || len(r.bases) == 0 {
+		return r.alias
+	}
+	table = strings.ToLower(table)
+	for size := 1; size < min(len(table), redshiftNameLimit); size++ {
+		if r.bases[table[:size]] {
 			return true
 		}
 	}
-	return false
+	_, staged := r.bases[table]
+	return staged
 }
+
+// The longest names, in bytes.
+const postgresNameLimit, redshiftNameLimit = 63, 127
 
 // isStagingBase allows for dbt cutting a long name so that it and its suffix fit Postgres' or Redshift's limit.
 func isStagingBase(base, suffix, table string) bool {
@@ -289,5 +317,5 @@ func isStagingBase(base, suffix, table string) bool {
 
 func isCutToFit(base, suffix string) bool {
 	size := len(base) + len(suffix)
-	return suffix != "" && (size == 63 || size == 127)
+	return suffix != "" && (size == postgresNameLimit || size == redshiftNameLimit)
 }

@@ -108,6 +108,7 @@ func TestTextAnswersWithNothingToRecommend(t *testing.T) {
 		{nil, []string{"There is no table model", "`incrementalize audit`"}},
 		{[]*pipeline.Recommendation{untimed}, []string{"No build has been timed", "`incrementalize scan --ignore-roi`", "history-sql"}},
 		{[]*pipeline.Recommendation{cheapModel("a", 2), cheapModel("b", 45)}, []string{"No table model wastes enough", "2 table models", "the slowest, b, takes 45s"}},
+		{[]*pipeline.Recommendation{untimed, cheapModel("b", 45)}, []string{"1 table model with too little waste", "1 table model with no timed build"}},
 		{[]*pipeline.Recommendation{heldBack(sampleModel("a b", 400), scoring.DoNotRecommend, rules.RowLimit, "")}, []string{"as it stands", "explain 'a b'`"}},
 		{[]*pipeline.Recommendation{heldBack(sampleModel("a", 400), scoring.Investigate, rules.Hooks, "")}, []string{"No model is ready", "could save about $360 a year"}},
 		{[]*pipeline.Recommendation{churning}, []string{"most of the table; try --strategy survivors"}},

@@ -59,6 +59,8 @@ func (o *overview) headline() string {
 		return "No model can be converted as it stands."
 	case !slices.ContainsFunc(o.leftOut, hasBuilds):
 		return "No build has been timed, so nothing can be ranked yet."
+	case slices.ContainsFunc(o.leftOut, func(r *pipeline.Recommendation) bool { return !hasBuilds(r) }):
+		return "No table model that was timed wastes enough to be worth converting."
 	}
 	return "No table model wastes enough to be worth converting."
 }
@@ -140,16 +142,22 @@ func (o *overview) next() suggestion {
 func (o *overview) omissions() []string {
 	var notes []string
 	if n := len(o.leftOut); n > 0 {
-		note := "Left out: " + counted(n, "table model") + " with too little waste to repay a conversion"
-		if timed := slices.DeleteFunc(slices.Clone(o.leftOut), func(r *pipeline.Recommendation) bool { return !hasBuilds(r) }); len(timed) == 0 {
-			note = "Left out: " + counted(n, "table model") + " with no timed build"
-		} else if len(o.listed) == 0 {
-			slowest := slices.MaxFunc(timed, func(a, b *pipeline.Recommendation) int {
-				return cmp.Compare(*a.ROI.MedianSeconds, *b.ROI.MedianSeconds)
-			})
-			note += fmt.Sprintf(" (the slowest, %s, takes %s)", pipeline.Name(slowest.Node), asDuration(*slowest.ROI.MedianSeconds))
+		var parts []string
+		timed := slices.DeleteFunc(slices.Clone(o.leftOut), func(r *pipeline.Recommendation) bool { return !hasBuilds(r) })
+		if len(timed) > 0 {
+			part := counted(len(timed), "table model") + " with too little waste to repay a conversion"
+			if len(o.listed) == 0 {
+				slowest := slices.MaxFunc(timed, func(a, b *pipeline.Recommendation) int {
+					return cmp.Compare(*a.ROI.MedianSeconds, *b.ROI.MedianSeconds)
+				})
+				part += fmt.Sprintf(" (the slowest, %s, takes %s)", pipeline.Name(slowest.Node), asDuration(*slowest.ROI.MedianSeconds))
+			}
+			parts = append(parts, part)
 		}
-		notes = append(notes, note+". `--ignore-roi` assesses "+agreeing(n, "it", "them")+".")
+		if len(timed) < n {
+			parts = append(parts, counted(n-len(timed), "table model")+" with no timed build")
+		}
+		notes = append(notes, "Left out: "+strings.Join(parts, ", and ")+". `--ignore-roi` assesses "+agreeing(n, "it", "them")+".")
 	}
 	if n := len(o.Skipped); n > 0 {
 		var packages []string

@@ -122,6 +122,9 @@ func (o *overview) planGist(r *pipeline.Recommendation) string {
 
 // reasonGist keeps the part of a rule's wording that says what was found, and points at the line.
 func reasonGist(r *pipeline.Recommendation, f pipeline.Finding) string {
+	if f.Code == rules.LowROI && !hasBuilds(r) {
+		return "no timed build"
+	}
 	if f.Code == rules.LowROI {
 		return "too little waste to repay a conversion"
 	}

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 const (
@@ -19,8 +18,11 @@ const (
 // footer matches what psql and a Markdown fence leave under a table.
 var footer = regexp.MustCompile("^(\\(\\d+ rows?\\)|```|\x1a)$")
 
-// delimitedReader reads CSV and its kin. It splits records itself because encoding/csv takes neither a lone CR as a
-// line end nor padding around quotes, and cannot bound a record whose quote is never closed.
+// ruling matches a cell of the line under a header, or of a box around a table.
+var ruling = regexp.MustCompile(`^[-=+: ]*$`)
+
+// delimitedReader reads CSV and its kin. It splits records itself, because encoding/csv refuses files that people save
+// and keeps every cell of a record, however many. TestBeyondEncodingCSV and BenchmarkWideRecord show both.
 type delimitedReader struct {
 	*window
 	options Options
@@ -73,6 +75,9 @@ func (r *delimitedReader) Next() (Row, error) {
 		}
 		switch width := len(r.header.Names); {
 		case isBlank(r.cells), len(r.cells) == 1 && footer.MatchString(r.cells[0]):
+		case isRuled(r.cells) && (r.header.Separator == '|' || len(r.cells) != width):
+			return Row{}, fmt.Errorf("line %d: %w", line, errDrawn)
+		case isRuled(r.cells): // as sqlcmd underlines a header
 		case r.atHeader():
 			r.setHeader(r.cells, r.header.Separator)
 		case len(r.cells) < width || !isBlank(r.cells[width:]):
@@ -82,6 +87,17 @@ func (r *delimitedReader) Next() (Row, error) {
 			return Row{Header: r.header, Cells: r.cells[:width], Line: line}, nil
 		}
 	}
+}
+
+func isRuled(cells []string) bool {
+	drawn := false
+	for _, cell := range cells {
+		if cell != "" && !strings.Contains("-=+: ", cell[:1]) || !ruling.MatchString(cell) {
+			return false
+		}
+		drawn = drawn || len(cell) > 1
+	}
+	return drawn
 }
 
 // atHeader recognises the header of a further export that was appended. Cheap tests spare most rows the full one.
@@ -105,11 +121,6 @@ func (r *delimitedReader) readRecord() error {
 		if err != nil {
 			return fmt.Errorf("line %d: %w", r.line, err)
 		}
-		if !utf8.ValidString(r.text[:size]) {
-			for i, cell := range cells {
-				cells[i] = toUTF8(cell)
-			}
-		}
 		r.cells = cells
 		r.advance(size)
 		return nil
@@ -120,6 +131,9 @@ func (r *delimitedReader) readRecord() error {
 var (
 	errIncomplete = errors.New("the record goes on past the text")
 	errOpenQuote  = errors.New("a quote is never closed; the file is cut short, so export it again")
+	errTooWide    = fmt.Errorf("the row has more than %d fields; its text is not quoted, so export the file again", maxColumns)
+	errDrawn      = errors.New("the table is drawn for a screen, where long text is cut or wrapped; export it as CSV, " +
+		"with psql --csv or snowsql -o output_format=csv")
 	errStrayQuote = errors.New(`text follows a closing quote; export the file with each " inside a field doubled, or as JSON`)
 )
 
@@ -128,7 +142,11 @@ func splitRecord(cells []string, text string, separator byte, final bool) ([]str
 	at := len(text) - len(strings.TrimPrefix(text, byteOrderMark))
 	for {
 		cell, end, closed := cutField(text, at, separator)
-		cells = append(cells, cell)
+		if len(cells) < maxColumns {
+			cells = append(cells, cell)
+		} else if cell != "" { // a spreadsheet may add any number of empty ones
+			return nil, 0, errTooWide
+		}
 		switch {
 		case end >= len(text)-1 && !final: // one more byte could be the second of "" or of CRLF
 			return nil, 0, errIncomplete

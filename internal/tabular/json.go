@@ -14,7 +14,6 @@ const (
 	// sampleSize is how many records are read ahead to learn the columns, since a writer may leave out null keys.
 	sampleSize = 200
 	maxDepth   = 100
-	maxColumns = 2000
 )
 
 // jsonReader reads objects that stand alone, in arrays, or in an array that is a member of a wrapping object.
@@ -164,7 +163,7 @@ func (r *jsonReader) object() (jsonRecord, error) {
 	if err != nil {
 		return jsonRecord{}, err
 	}
-	record := jsonRecord{text: toUTF8(r.text[:end]), line: r.line}
+	record := jsonRecord{text: r.text[:end], line: r.line}
 	switch {
 	case r.text[end-1] == '[':
 		r.inWrapper, r.inArray = true, true

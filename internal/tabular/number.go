@@ -33,11 +33,20 @@ var (
 // IsNull reports whether a trimmed cell is empty or holds a tool's word for a missing value.
 func IsNull(cell string) bool {
 	switch cell {
-	case "", "NULL", "null", "Null", "(null)", "[NULL]", "<null>", `\N`, "None", "NaN", "nan", "NaT", "<NA>",
+	case "", "NULL", "null", "Null", "(null)", "[NULL]", "<null>", `\N`, `\\N`, "None", "NaN", "nan", "NaT", "<NA>",
 		"N/A", "n/a", "#N/A":
 		return true
 	}
 	return false
+}
+
+// IsPlaceholder is like IsNull, but also knows the words that could be the name of a schema or a table.
+func IsPlaceholder(cell string) bool {
+	switch cell {
+	case "NA", "na", "-", "--", "–", "—", "none", "NONE", "nil", "<nil>", "(NULL)", "<NULL>", "undefined":
+		return true
+	}
+	return IsNull(cell)
 }
 
 // ParseNumber reads a number that is not negative. whole says that its column has no fractions, which settles 1.234.

@@ -13,6 +13,9 @@ import (
 // ErrEmpty means that the file holds nothing but white space.
 var ErrEmpty = errors.New("the file is empty; export it again")
 
+// ErrEncoding means that the file, or a value that matters, is in an encoding that is not read.
+var ErrEncoding = errors.New("the text is neither UTF-8 nor UTF-16 with a byte order mark; save the file as UTF-8")
+
 // ErrNoHeader means that no row near the top of the file names columns that the caller knows.
 var ErrNoHeader = errors.New("no header row was found")
 
@@ -48,9 +51,9 @@ type Reader interface {
 	Next() (Row, error)
 }
 
-// NewReader tells the format, the compression and the encoding from the content of src.
+// NewReader tells the format and the compression from the content of src.
 func NewReader(src io.Reader, options Options) (Reader, error) {
-	text, err := decode(src)
+	text, err := openText(src)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +64,8 @@ func NewReader(src io.Reader, options Options) (Reader, error) {
 	switch start := skipJSONFiller(w.text); {
 	case strings.TrimSpace(w.text) == "" && w.eof:
 		return nil, ErrEmpty
+	case strings.Contains(w.text[:min(len(w.text), 4)], "\x00"):
+		return nil, ErrEncoding
 	case startsJSON(w.text[start:]):
 		return newJSONReader(w, options)
 	}
@@ -80,12 +85,12 @@ func Key(name string) string {
 const (
 	chunkSize     = 256 << 10
 	maxRecordSize = 32 << 20
+	maxColumns    = 2000
 )
 
 // window is the unread part of a stream, held as a string so that cells can be cut from it without copying.
 type window struct {
 	src  io.Reader
-	buf  []byte
 	text string
 	line int // of the start of text
 	eof  bool
@@ -98,18 +103,14 @@ func (w *window) fill() error {
 			w.line, maxRecordSize>>20)
 	}
 	size := min(max(chunkSize, 2*len(w.text)), maxRecordSize)
-	if len(w.buf) < size {
-		w.buf = make([]byte, size)
+	var text strings.Builder
+	text.Grow(size)
+	text.WriteString(w.text)
+	_, err := io.CopyN(&text, w.src, int64(size-len(w.text)))
+	if w.eof = errors.Is(err, io.EOF); err != nil && !w.eof {
+		return fmt.Errorf("reading stopped after line %d: %w; copy or export the file again", w.line, err)
 	}
-	n := copy(w.buf, w.text)
-	for n < size && !w.eof {
-		more, err := w.src.Read(w.buf[n:size])
-		n += more
-		if w.eof = errors.Is(err, io.EOF); err != nil && !w.eof {
-			return fmt.Errorf("reading stopped after line %d: %w; copy or export the file again", w.line, err)
-		}
-	}
-	w.text = string(w.buf[:n])
+	w.text = text.String()
 	return nil
 }
 

@@ -120,3 +120,76 @@ func TestParseNumber(t *testing.T) {
 		}
 	}
 }
+
+func readAll(text string) (rows [][]string, err error) {
+	r, err := NewReader(strings.NewReader(text), Options{
+		IsHeader:   func(names []string) bool { return slices.Equal(names, []string{"a", "b"}) },
+		Headerless: func([]string) []string { return nil },
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = Each(r, func(row Row) error {
+		rows = append(rows, slices.Clone(row.Cells))
+		return nil
+	})
+	return rows, err
+}
+
+// These are the ordinary files for which the package splits records itself.
+func TestBeyondEncodingCSV(t *testing.T) {
+	want := []string{"", "x, y"}
+	for name, file := range map[string]struct {
+		text      string
+		separator rune
+	}{
+		"Excel's CSV (Macintosh)": {"a,b\r,\"x, y\"\r", ','},
+		"aligned by hand":         {"a,b\n, \"x, y\" \n", ','},
+		"tabs and padding":        {"a\tb\n\t \"x, y\"\n", '\t'},
+	} {
+		if rows, err := readAll(file.text); err != nil || len(rows) != 1 || !slices.Equal(rows[0], want) {
+			t.Errorf("%s: got %q, %v", name, rows, err)
+		}
+		for settings := range 4 {
+			standard := csv.NewReader(strings.NewReader(file.text))
+			standard.Comma, standard.LazyQuotes, standard.TrimLeadingSpace = file.separator, settings&1 > 0, settings&2 > 0
+			if rows, err := standard.ReadAll(); err == nil && len(rows) == 2 && slices.Equal(rows[1], want) {
+				t.Errorf("%s: encoding/csv reads it", name)
+			}
+		}
+	}
+}
+
+func TestWideRecordKeepsFewCells(t *testing.T) {
+	commas := strings.Repeat(",", 1<<20)
+	if cells, size, err := splitRecord(nil, commas, ',', true); len(cells) != maxColumns || size != len(commas) || err != nil {
+		t.Errorf("kept %d cells of %d bytes: %v", len(cells), size, err)
+	}
+	if rows, err := readAll("a,b\n1,2" + commas + "\n" + commas); err != nil || len(rows) != 1 {
+		t.Errorf("with empty cells: got %q, %v", rows, err)
+	}
+	if _, err := readAll("a,b\n1,2" + commas + "3\n"); !errors.Is(err, errTooWide) {
+		t.Errorf("with a value past the limit: got %v", err)
+	}
+}
+
+// BenchmarkWideRecord reads a row of 30 MiB of commas, which gzip makes 30 KB.
+func BenchmarkWideRecord(b *testing.B) {
+	text := "a,b\n" + strings.Repeat(",", 30<<20) + "\n"
+	b.Run("tabular", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			if _, err := readAll(text); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+	b.Run("encoding-csv", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			if _, err := csv.NewReader(strings.NewReader(text)).ReadAll(); !errors.Is(err, csv.ErrFieldCount) {
+				b.Fatal(err)
+			}
+		}
+	})
+}

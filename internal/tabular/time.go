@@ -24,6 +24,9 @@ var (
 	// ErrAmbiguousDate means that a cell is one date with the day first and another with the month first.
 	ErrAmbiguousDate = errors.New("could have the day or the month first, and nothing in the file settles which; " +
 		"write times as 2024-01-31T14:05:00Z")
+	// ErrMixedDates is ErrAmbiguousDate in a file that has dates of both orders.
+	ErrMixedDates = errors.New("could have the day or the month first, and the file has dates of both kinds; " +
+		"write times as 2024-01-31T14:05:00Z")
 	// ErrZone means that a time ends in something other than an offset or an abbreviation with one meaning.
 	ErrZone = errors.New("has an unknown or ambiguous time zone; export times in UTC or with an offset such as +05:30")
 )
@@ -69,33 +72,51 @@ func ParseTime(cell string, order DateOrder) (time.Time, error) {
 			c.hour += 12
 		}
 	}
-	if err := c.setDate(parts[1], parts[2], parts[3], parts[4], order); err != nil {
+	if err := c.setDate(parts[1], parts[3], parts[4], order); err != nil {
 		return time.Time{}, err
 	}
 	return c.time()
 }
 
-// OrderOf returns the order of day and month that a cell proves its file to use, or 0.
+// OrderOf returns the order of day and month that a cell shows its file to use, or 0. Points mean that the day is first.
 func OrderOf(cell string) DateOrder {
-	_, dayErr := ParseTime(cell, DayFirst)
-	parts := spelledTime.FindStringSubmatch(wideSpaces.Replace(cell))
-	if dayErr != nil || parts == nil || len(parts[1]) > 2 || len(parts[3]) > 2 {
+	if _, size := leadingDigits(cell); size > 2 {
 		return 0
 	}
-	return orderOf(atoi(parts[1]), parts[2], atoi(parts[3]))
+	parts := spelledTime.FindStringSubmatch(wideSpaces.Replace(cell))
+	if parts == nil || atoi(parts[1]) == 0 || atoi(parts[3]) == 0 {
+		return 0
+	}
+	order := orderOf(atoi(parts[1]), atoi(parts[3]))
+	if order == 0 && parts[2] == "." {
+		return DayFirst
+	}
+	return order
 }
 
-func orderOf(first int, separator string, second int) DateOrder {
+func orderOf(first, second int) DateOrder {
 	switch {
 	case second > 12:
 		return MonthFirst
-	case first > 12, separator == ".":
+	case first > 12:
 		return DayFirst
 	}
 	return 0
 }
 
-func (c *clock) setDate(first, separator, second, third string, order DateOrder) error {
+// IsDate reports whether a cell that ParseTime reads as a midnight gives only the day.
+func IsDate(cell string) bool {
+	n, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
+	return !strings.Contains(cell, ":") && (err != nil || n < lastDayNumber)
+}
+
+// IsZoneless reports whether a time is written without its zone, and so may be a local one.
+func IsZoneless(cell string) bool {
+	parts := spelledTime.FindStringSubmatch(wideSpaces.Replace(cell))
+	return parts == nil || parts[10] == ""
+}
+
+func (c *clock) setDate(first, second, third string, order DateOrder) error {
 	a, b := atoi(first), atoi(second)
 	if c.year = atoi(third); len(third) == 2 {
 		c.year += 2000
@@ -108,7 +129,7 @@ func (c *clock) setDate(first, separator, second, third string, order DateOrder)
 	case b == 0:
 		c.month, c.day = monthNumber(second), a
 	default:
-		if shown := orderOf(a, separator, b); shown != 0 {
+		if shown := orderOf(a, b); shown != 0 {
 			order = shown
 		}
 		if order == 0 && a != b {
@@ -175,10 +196,13 @@ func zoneOffset(zone string) (time.Duration, bool) {
 	return offset, size > 0 && size <= 4 && minuteSize <= 2 && minuteSize == len(rest) && hours <= 14 && minutes < 60
 }
 
+// The range of a spreadsheet's day numbers in this century.
+const firstDayNumber, lastDayNumber = 36500, 73000
+
 // numericTime reads a spreadsheet's day number or a Unix time. For this century each unit has a range of its own.
 func numericTime(n float64) (time.Time, error) {
 	const unixEpochDay, millisPerDay = 25569, 24 * 60 * 60 * 1000
-	if n > 36500 && n < 73000 {
+	if n > firstDayNumber && n < lastDayNumber {
 		return time.UnixMilli(int64(math.Round((n - unixEpochDay) * millisPerDay))).UTC(), nil
 	}
 	for _, perSecond := range []float64{1, 1e3, 1e6, 1e9} {
