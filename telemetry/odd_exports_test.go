@@ -58,6 +58,8 @@ func TestOddExportsGiveTheCleanFigures(t *testing.T) {
 		"one build was queued":     {files(spanHeader + ",execution_time,warehouse_name" + spanRow + ",400000,w\nQ,2026-06-29 06:00:00,2026-06-29 06:06:40,400,w"), oneBuild + ", Jun 29 06:00 0.4"},
 		"mixed but plain dates":    {files(timedHeader + "\nQ,13/06/2026 06:00,1000\nQ,06/14/2026 06:00,1000"), "Jun 13 06:00 1, Jun 14 06:00 1"},
 		"points put the day first": {files(timedHeader + "\nQ,12.06.2026 06:00,1000"), "Jun 12 06:00 1"},
+		"a row of totals":          {files(timedHeader + timedRow + "\n\nTotal:,,400000"), oneBuild},
+		"NaN among other keys":     {files(`{"rows_inserted":NaN,"query_text":"Q","start_time":"2026-06-28 06:00:00","total_elapsed_time":400000}`), oneBuild},
 		"an underlined header":     {files(timedHeader + "\n----------,----------,------" + timedRow), oneBuild},
 		"a stray byte in comments": {files(timedHeader + "\nQ -- caf\xe9,2026-06-28 06:00:00,400000"), oneBuild},
 		"a schema called NA":       {files(timedHeader + ",schema_name" + timedRow + ",NA" + failedRow + ",EU"), oneBuild},
@@ -95,6 +97,7 @@ func TestOddExportsNameTheirFault(t *testing.T) {
 		"+---+\n| query_text | start_time | total_elapsed_time |\n|----+----+----|\n| Q | 46201.5 | 1 |":   "line 3: the table is drawn",
 		timedHeader + "\ncreate table caf\xe9 as select 1,2026-06-28 06:00:00,1":                           "line 2: the name of a table cannot be read",
 		timedHeader + "\nQ,2026-06-28 06:00:00,400\xa0000":                                                 "save the file as UTF-8",
+		`{"query_text":"Q","start_time":46201.5,"total_elapsed_time":Infinity}`:                            `column total_elapsed_time: "Infinity" is not a number`,
 		"q\x00u\x00e\x00r\x00y\x00":                                                                        "save the file as UTF-8",
 	} {
 		if got, err := buildsIn(t, export); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "history.txt") {

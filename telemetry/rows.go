@@ -38,25 +38,38 @@ func (r *rowReader) row(header *tabular.Header, cells []string) (err error) {
 		r.dated = map[uint64]int{}
 	}
 	r.cells = cells
+	if r.statement(); r.err != nil && isTotal(cells) {
+		r.err = nil
+	}
+	return r.err
+}
+
+// isTotal recognises the sums that someone has added under a spreadsheet's columns.
+func isTotal(cells []string) bool {
+	first := slices.IndexFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
+	return first >= 0 && slices.Contains([]string{"total", "totals", "grandtotal", "sum", "average"}, tabular.Key(cells[first]))
+}
+
+// statement leaves any problem in r.err.
+func (r *rowReader) statement() {
 	s := Statement{ID: r.text(fieldID), Text: r.text(fieldText), Type: r.text(fieldType)}
 	if s.ID == "" && s.Text == "" && r.continuesRecord() || !r.succeeded() {
-		return r.err
+		return
 	}
 	if r.has(fieldLogMessage) && !r.logMessage(&s) {
-		return nil
+		return
 	}
 	r.names(&s)
 	r.times(&s)
 	r.rowCounts(&s)
 	r.usage(&s.Usage)
 	if r.err != nil || r.has(fieldCalls) && s.Calls == 0 { // planned, but never run to its end
-		return r.err
+		return
 	}
 	if r.read++; isHidden(s.Text) && s.Destination.Name == "" {
 		r.redacted++
 	}
 	r.yield(s)
-	return nil
 }
 
 // continuesRecord recognises the rows that BigQuery's console adds for each further element of a repeated column.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -163,12 +164,15 @@ func (r *jsonReader) object() (jsonRecord, error) {
 	if err != nil {
 		return jsonRecord{}, err
 	}
-	record := jsonRecord{text: r.text[:end], line: r.line}
-	switch {
-	case r.text[end-1] == '[':
+	if r.text[end-1] == '[' {
 		r.inWrapper, r.inArray = true, true
-		record.text = ""
-	case !isReadable(record.text):
+		r.advance(end)
+		return jsonRecord{}, nil
+	}
+	text, valid := mended(r.text[:end])
+	record := jsonRecord{text: text, line: r.line}
+	switch {
+	case !valid:
 		return jsonRecord{}, errInvalidJSON
 	case mayWrap && r.wrapsNothing(record.text):
 		record.text = ""
@@ -179,13 +183,23 @@ func (r *jsonReader) object() (jsonRecord, error) {
 	return record, nil
 }
 
-// isReadable lets through two slips that have only one meaning: the NaN that Python writes, and a last comma.
-func isReadable(object string) bool {
+// stringOrPythonNumber matches strings too, so that a word inside one is left alone.
+var stringOrPythonNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
+
+// mended returns an object as valid JSON. It lets through two slips that have only one meaning: the NaN and Infinity
+// that Python writes, and a last comma.
+func mended(object string) (text string, valid bool) {
 	if gjson.Valid(object) {
-		return true
+		return object, true
 	}
 	members := strings.TrimRight(object[:len(object)-1], " \t\r\n,")
-	return gjson.Valid(strings.ReplaceAll(members, "NaN", "null") + object[len(object)-1:])
+	text = stringOrPythonNumber.ReplaceAllStringFunc(members, func(match string) string {
+		if match[0] == '"' {
+			return match
+		}
+		return `"` + match + `"`
+	}) + object[len(object)-1:]
+	return text, gjson.Valid(text)
 }
 
 // startsRecords reports whether text, which follows an opening bracket, starts with a row of the wanted table.
