@@ -61,6 +61,7 @@ type Syntax struct {
 	AbsoluteSign    bool // @a is abs(a), and not a variable
 	Prior           bool // PRIOR a and CONNECT_BY_ROOT a
 	Only            bool // FROM ONLY t
+	BareDateParts   bool // DATEADD(day, 1, a), where day is no column
 
 	// Operators holds the infix symbols other than arithmetic and comparison, which are the same everywhere.
 	Operators map[string]Binding
@@ -75,14 +76,14 @@ type Syntax struct {
 // https://docs.snowflake.com/en/sql-reference/constructs
 var snowflakeSyntax = Syntax{
 	SlashComments: true, DollarStrings: true,
-	ColonPaths: true, Top: true, Identifier: true, AsOfJoins: true, Prior: true,
+	ColonPaths: true, Top: true, Identifier: true, AsOfJoins: true, Prior: true, BareDateParts: true,
 	Operators: map[string]Binding{"||": BindAdd},
 }
 
 // https://cloud.google.com/bigquery/docs/reference/standard-sql/lexical
 var bigQuerySyntax = Syntax{
 	HashComments: true, Backticks: true, RawStrings: true, TripleQuotes: true, ProjectPaths: true,
-	IntervalAmounts: true, WeekStarts: true, ArraySources: true, TypedValues: true, ModelArguments: true,
+	IntervalAmounts: true, WeekStarts: true, ArraySources: true, TypedValues: true, ModelArguments: true, BareDateParts: true,
 	Operators: map[string]Binding{
 		"|": BindOther, "^": BindXor, "&": BindBitAnd, "<<": BindShift, ">>": BindShift, "||": BindMultiply,
 	},
@@ -93,7 +94,7 @@ var bigQuerySyntax = Syntax{
 var redshiftSyntax = Syntax{
 	NestedComments: true, DollarStrings: true, EscapeStrings: true, HashNames: true,
 	Top: true, Approximate: true, ConvertCasts: true, SuperPaths: true, ArraySources: true, AbsoluteSign: true, Prior: true,
-	Operators: postgresOperators("#"),
+	BareDateParts: true, Operators: postgresOperators("#"),
 	BareCalls: []string{"sysdate", "user", "current_user_id"},
 }
 
@@ -125,7 +126,7 @@ var duckDBSyntax = Syntax{
 // https://docs.databricks.com/aws/en/sql/language-manual/sql-ref-syntax-qry-query
 var databricksSyntax = Syntax{
 	NestedComments: true, Backticks: true, RawStrings: true, NumberSuffixes: true,
-	ColonPaths: true, Identifier: true, IntervalAmounts: true, SemiJoins: true,
+	ColonPaths: true, Identifier: true, IntervalAmounts: true, SemiJoins: true, BareDateParts: true,
 	Operators: map[string]Binding{
 		"<=>": BindCompare, "|": BindOther, "^": BindXor, "&": BindBitAnd,
 		"<<": BindShift, ">>": BindShift, ">>>": BindShift, "||": BindAdd,

@@ -141,13 +141,16 @@ type Source struct {
 	Alias      Ident
 	Columns    []Ident // alias(a, b), LATERAL VIEW's AS a, b, and WITH OFFSET's name
 	Lateral    bool
+	Only       bool // Postgres' FROM ONLY
 	Outer      bool // LATERAL VIEW OUTER, which keeps a row that has nothing to explode
 	Ordinality bool // WITH ORDINALITY, WITH OFFSET or Redshift's AT adds a position column
 
 	Join    JoinKind
 	Natural bool
-	On      *Expr
-	Using   []Ident
+	// KeepsRight is true for a JoinAsOf that has rows for unmatched ones on its right: RIGHT, FULL and POSITIONAL.
+	KeepsRight bool
+	On         *Expr
+	Using      []Ident
 
 	Sample     *Span
 	TimeTravel *Span // AT, BEFORE, CHANGES, FOR SYSTEM_TIME AS OF, VERSION AS OF

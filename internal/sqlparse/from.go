@@ -23,23 +23,25 @@ func (p *parser) joins() []Source {
 		case p.atJoinCondition():
 			p.lateCondition(mark)
 		default:
-			kind, natural, ok := p.joinOperator()
+			join, ok := p.joinOperator()
 			if !ok {
 				return p.sources.cut(mark)
 			}
 			s := p.source()
-			s.Join, s.Natural = kind, natural
+			s.Join, s.Natural, s.KeepsRight = join.Join, join.Natural, join.KeepsRight
 			p.joinCondition(&s)
 			p.sources.push(s)
 		}
 	}
 }
 
-func (p *parser) joinOperator() (kind JoinKind, natural, ok bool) {
+// joinOperator returns a source that says only how it is joined.
+func (p *parser) joinOperator() (join Source, ok bool) {
 	start := p.pos
-	natural = p.accept("natural")
-	asOf := p.acceptAny("asof", "positional")
-	kind = JoinInner
+	join.Natural = p.accept("natural")
+	positional := p.accept("positional")
+	asOf := positional || p.accept("asof")
+	kind := JoinInner
 	switch {
 	case p.accept("cross"):
 		kind = JoinCross
@@ -62,14 +64,14 @@ func (p *parser) joinOperator() (kind JoinKind, natural, ok bool) {
 		p.accept("outer")
 	}
 	if p.pos == start && p.word != "join" {
-		return kind, false, false
+		return join, false
 	}
-	if asOf {
-		kind = JoinAsOf
+	if join.Join = kind; asOf {
+		join.Join, join.KeepsRight = JoinAsOf, positional || kind == JoinRight || kind == JoinFull
 	}
 	p.accept("directed")
 	p.expect("join")
-	return kind, natural, true
+	return join, true
 }
 
 func (p *parser) atJoinCondition() bool {
@@ -109,7 +111,7 @@ func (p *parser) lateCondition(mark int) {
 			continue
 		}
 		p.sink(1)
-		group := Source{Span: p.since(s.Start), Join: s.Join, Nested: p.sources.cut(i)}
+		group := Source{Span: p.since(s.Start), Join: s.Join, KeepsRight: s.KeepsRight, Nested: p.sources.cut(i)}
 		group.Nested[0].Join = JoinCross
 		p.joinCondition(&group)
 		p.sources.push(group)
@@ -148,7 +150,7 @@ func (p *parser) source() Source {
 func (p *parser) relation() (s Source) {
 	s.Lateral = p.accept("lateral")
 	if p.word == "only" && p.isNameAt(1) && p.syntax.Only {
-		p.next()
+		s.Only = p.accept("only")
 	}
 	start := p.start()
 	switch {

@@ -1,0 +1,227 @@
+// Package bind turns a parsed query into relational operators. It is the last step that looks at names.
+//
+// The catalog may be missing or out of date, so every table is taken to have more columns than are known. Where a name
+// could mean several things, its value is bound as depending on all of them. Where one meaning is chosen because a
+// table lacks a column, or has its columns in some order, the scan records that.
+package bind
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/internal/sqlparse"
+)
+
+// Catalog finds the table that a name stands for, given its parts as the warehouse stores them. It returns nil for one
+// that it does not know.
+type Catalog func(path []string) *rel.Table
+
+// maxColumns bounds the work on a query whose CTEs each use the last one several times.
+const maxColumns = 1_000_000
+
+// SQL parses and binds a query. Its error is a [*sqlparse.Error].
+func SQL(sql string, d *dialect.Dialect, catalog Catalog) (query *rel.Query, err error) {
+	tree, err := sqlparse.Parse(sql, d)
+	if err != nil {
+		return nil, err
+	}
+	b := &binder{sql: sql, dialect: d, catalog: catalog, root: tree}
+	defer func() {
+		switch fault := recover().(type) {
+		case nil:
+		case *sqlparse.Error:
+			query, err = nil, fault
+		default:
+			panic(fault)
+		}
+	}()
+	result := b.query(tree, nil, nil)
+	rel.Number(result.node)
+	query = &rel.Query{Root: result.node, Scans: b.scans, Complete: result.complete(), Unordered: result.unordered}
+	for _, f := range result.fields {
+		if f.rest != nil {
+			query.Rest = append(query.Rest, f.rest.columns...)
+		} else {
+			query.Output = append(query.Output, rel.Field{Name: f.name, Column: f.column})
+		}
+	}
+	return query, nil
+}
+
+type binder struct {
+	sql     string
+	dialect *dialect.Dialect
+	catalog Catalog
+	root    *sqlparse.Query
+	scans   []*rel.Scan
+	columns int
+}
+
+func (b *binder) fail(at int, format string, args ...any) {
+	panic(&sqlparse.Error{Offset: at, Message: fmt.Sprintf(format, args...)})
+}
+
+func (b *binder) column(name string, owner rel.Node, value *rel.Expr) *rel.Column {
+	if b.columns++; b.columns > maxColumns {
+		b.fail(0, "the query has over %d columns once each use of a CTE is written out", maxColumns)
+	}
+	c := &rel.Column{ID: rel.ColumnID(b.columns), Name: name, Owner: owner, Value: value}
+	if value != nil {
+		c.Class = value.Class
+	}
+	return c
+}
+
+func (b *binder) stored(name sqlparse.Ident) string { return b.dialect.Stored(name.Name, name.Quoted) }
+
+// ctes is one WITH clause, as far as it is in sight.
+type ctes struct {
+	list      []sqlparse.CTE
+	recursive bool
+	parent    *ctes
+	// outer is the scope around the clause.
+	outer *scope
+	// binding says, by position, which are being bound, and recurs which of those have met themselves.
+	binding, recurs []bool
+	visible         int
+}
+
+func (b *binder) query(q *sqlparse.Query, with *ctes, outer *scope) relation {
+	if len(q.With) > 0 {
+		n := len(q.With)
+		with = &ctes{list: q.With, recursive: q.Recursive, parent: with, outer: outer, binding: make([]bool, n), recurs: make([]bool, n), visible: n}
+	}
+	// The order of the model's own rows is lost in the table.
+	order := q.OrderBy
+	s, isSelect := q.Body.(*sqlparse.Select)
+	if q == b.root && q.Limit == nil && (!isSelect || s.DistinctOn == nil) {
+		order = nil
+	}
+	var result relation
+	if isSelect {
+		result = b.selectBlock(s, order, with, outer)
+	} else if result = b.body(q.Body, with, outer); order != nil {
+		// Sorting by everything spares binding names that may be those of any branch.
+		result.node = &rel.Sort{Operator: rel.Operator{At: order[0].Expr.Start}, Input: result.node, Keys: result.everything()}
+	}
+	if q.Limit != nil {
+		result.node = b.limit(result.node, q.Limit.Start, q.Extra, with, outer)
+	}
+	return result
+}
+
+func (b *binder) limit(input rel.Node, at int, amounts []*sqlparse.Expr, with *ctes, outer *scope) rel.Node {
+	blk := b.newBlock(with, outer)
+	reads := blk.exprs(amounts)
+	return &rel.Opaque{Operator: rel.Operator{At: at}, Barrier: rel.Limit, Below: []rel.Node{blk.place(input, reads...)}, Reads: reads}
+}
+
+func (b *binder) body(body sqlparse.Body, with *ctes, outer *scope) relation {
+	switch body := body.(type) {
+	case *sqlparse.Select:
+		return b.selectBlock(body, nil, with, outer)
+	case *sqlparse.SetOp:
+		return b.setOp(body, with, outer)
+	case *sqlparse.Values:
+		return b.values(body, with, outer)
+	default:
+		return b.query(body.(*sqlparse.Query), with, outer)
+	}
+}
+
+// cte binds a use of a CTE anew, so that it has columns of its own.
+func (b *binder) cte(name sqlparse.Ident, with *ctes) (relation, bool) {
+	for ; with != nil; with = with.parent {
+		i := b.findCTE(with, name)
+		if i < 0 {
+			continue
+		}
+		cte := with.list[i]
+		if with.binding[i] {
+			with.recurs[i] = true
+			node := &rel.Values{}
+			return relation{node: node, fields: []field{{rest: b.unknownRest(node, nil)}}}, true
+		}
+		inside := *with
+		inside.visible, with.binding[i] = i, true
+		result := b.query(cte.Query, &inside, with.outer)
+		if with.binding[i] = false; with.recurs[i] {
+			result.node = &rel.Opaque{Operator: rel.Operator{At: cte.Query.Start}, Barrier: rel.Recursion, Below: []rel.Node{result.node}, Reads: result.everything()}
+		}
+		return b.rename(result, cte.Columns, cte.Query.Start), true
+	}
+	return relation{}, false
+}
+
+func (b *binder) findCTE(with *ctes, name sqlparse.Ident) int {
+	for i, cte := range with.list {
+		// Some warehouses let a union read itself without the word RECURSIVE.
+		_, isUnion := cte.Query.Body.(*sqlparse.SetOp)
+		inSight := i < with.visible || with.recursive || i == with.visible && isUnion
+		if inSight && b.sameName(b.stored(cte.Name), b.stored(name)) {
+			return i
+		}
+	}
+	return -1
+}
+
+// sameName compares names as they are stored.
+func (b *binder) sameName(x, y string) bool {
+	return x == y || b.dialect.Fold == dialect.FoldNone && strings.EqualFold(x, y)
+}
+
+// rename applies the column list of an alias or a CTE.
+func (b *binder) rename(r relation, names []sqlparse.Ident, at int) relation {
+	if len(names) == 0 {
+		return r
+	}
+	r.fields = slices.Clone(r.fields)
+	for i, name := range names {
+		r.fields[b.position(r, i, at)].name = b.stored(name)
+	}
+	return r
+}
+
+// position finds the index in fields of the column that has the given place, and notes what that relies on.
+func (b *binder) position(r relation, place, at int) int {
+	for i, f := range r.fields {
+		switch {
+		case f.rest == nil && place > 0:
+			place--
+		case r.unordered || f.rest != nil && !f.rest.complete:
+			b.fail(at, "a column is named by its position under a * whose columns are not known")
+		case f.rest != nil:
+			f.rest.relyOnLayout()
+		default:
+			if next := slices.IndexFunc(r.fields[i:], func(later field) bool { return later.rest != nil }); f.starred && next >= 0 {
+				r.fields[i+next].rest.relyOnLayout()
+			}
+			return i
+		}
+	}
+	b.fail(at, "a column is named by a position that the query does not have")
+	return 0
+}
+
+func (b *binder) values(v *sqlparse.Values, with *ctes, outer *scope) relation {
+	blk := b.newBlock(with, outer)
+	var cells []*rel.Expr
+	for _, row := range v.Rows {
+		// A long list of plain literals tells nothing.
+		cells = append(cells, slices.DeleteFunc(blk.exprs(row), func(e *rel.Expr) bool { return e.Kind == rel.Literal })...)
+	}
+	rows := &rel.Unnest{Operator: rel.Operator{At: v.Start}, Call: rel.From("values", cells...)}
+	rows.Input = blk.place(&rel.Values{Operator: rows.Operator}, cells...)
+	result := relation{node: rows}
+	for range v.Rows[0] {
+		c := b.column("", rows, rel.From("value"))
+		rows.Columns, result.fields = append(rows.Columns, c), append(result.fields, field{column: c})
+	}
+	// Each warehouse has its own names for them.
+	result.fields = append(result.fields, field{rest: b.unknownRest(rows, nil)})
+	result.fields[len(result.fields)-1].rest.complete = true
+	return result
+}

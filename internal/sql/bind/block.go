@@ -1,0 +1,313 @@
+package bind
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/internal/sqlparse"
+)
+
+// block binds one SELECT. Its clauses are written in one order and evaluated in another, so whatever adds a column is
+// first kept as a step, and is placed just below the first clause that needs it.
+type block struct {
+	*binder
+	with  *ctes
+	scope *scope
+
+	aliases    []field
+	precedence precedence
+	parameters []sqlparse.Ident
+	// columnsStar is set on meeting DuckDB's COLUMNS(...), which makes many columns of one item.
+	columnsStar bool
+
+	steps     []*step
+	stepOf    map[*rel.Column]*step
+	aggregate *rel.Aggregate
+	// project is the latest projection, which takes further columns that do not depend on its own.
+	project *rel.Project
+}
+
+// step adds a column. Its node is nil for a projection.
+type step struct {
+	column *rel.Column
+	node   rel.Node
+	placed bool
+	// correlated holds the block's columns that a subquery reads.
+	correlated []*rel.Expr
+	// late remembers whether it must come after the aggregate.
+	late *bool
+}
+
+func (s *step) reads() []*rel.Expr { return append(slices.Clip(s.correlated), s.column.Value) }
+
+func (b *binder) newBlock(with *ctes, outer *scope) *block {
+	return &block{binder: b, with: with, scope: &scope{outer: outer}, aggregate: &rel.Aggregate{}}
+}
+
+func (blk *block) addStep(name string, node rel.Node, value *rel.Expr) *step {
+	s := &step{column: blk.column(name, node, value), node: node}
+	if blk.stepOf == nil {
+		blk.stepOf = map[*rel.Column]*step{}
+	}
+	blk.steps, blk.stepOf[s.column] = append(blk.steps, s), s
+	return s
+}
+
+// place puts on top of a node the steps that some values need.
+func (blk *block) place(node rel.Node, values ...*rel.Expr) rel.Node {
+	for _, value := range values {
+		value.EachColumn(func(c *rel.Column) {
+			if s := blk.stepOf[c]; s != nil && !s.placed {
+				node = blk.put(blk.place(node, s.reads()...), s)
+			}
+		})
+	}
+	return node
+}
+
+func (blk *block) put(input rel.Node, s *step) rel.Node {
+	s.placed = true
+	switch n := s.node.(type) {
+	case *rel.Window:
+		n.Input = input
+	case *rel.Apply:
+		n.Input = input
+	case *rel.Unnest:
+		n.Input = input
+	default:
+		if input != rel.Node(blk.project) || s.column.Value.Reads(func(c *rel.Column) bool { return c.Owner == input }) {
+			blk.project = &rel.Project{Operator: rel.Operator{At: s.column.Value.At}, Input: input}
+		}
+		s.column.Owner, blk.project.Columns = blk.project, append(blk.project.Columns, s.column)
+		return blk.project
+	}
+	return s.node
+}
+
+func (blk *block) filter(input rel.Node, conditions []*rel.Expr, clause *sqlparse.Expr) rel.Node {
+	if clause == nil {
+		return input
+	}
+	return &rel.Filter{Operator: rel.Operator{At: clause.Start}, Input: blk.place(input, conditions...), Conditions: conditions}
+}
+
+func (b *binder) selectBlock(s *sqlparse.Select, order []sqlparse.OrderItem, with *ctes, outer *scope) relation {
+	blk := b.newBlock(with, outer)
+	node := blk.from(s.From, s.Start)
+	if s.ConnectBy != nil {
+		b.fail(s.ConnectBy.Start, "CONNECT BY is not analysed")
+	}
+	if s.Sample != nil {
+		node = sample(node, s.Sample.Start)
+	}
+	result := blk.items(s)
+	where := blk.condition(s.Where)
+	keys, subtotals := blk.groupKeys(s.GroupBy, result)
+	blk.precedence = disputed
+	having, qualify := blk.condition(s.Having), blk.condition(s.Qualify)
+	partition, sortKeys := blk.outputKeys(s.DistinctOn, result), blk.sortKeys(order, result)
+
+	node = blk.filter(node, where, s.Where)
+	if s.GroupBy != nil || s.Having != nil || len(blk.aggregate.Calls) > 0 {
+		var regroup func(*rel.Expr) *rel.Expr
+		node, regroup = blk.group(node, s, keys, subtotals, result)
+		for _, values := range [][]*rel.Expr{having, qualify, partition, sortKeys} {
+			for i, value := range values {
+				values[i] = regroup(value)
+			}
+		}
+	}
+	node = blk.filter(blk.filter(node, having, s.Having), qualify, s.Qualify)
+	for _, pending := range blk.steps {
+		node = blk.place(node, rel.RefTo(pending.column))
+	}
+
+	at := rel.Operator{At: s.Start}
+	switch {
+	case s.DistinctOn != nil:
+		node = &rel.Top{Operator: at, Input: node, Partition: partition, Order: sortKeys}
+	case s.Distinct:
+		node = &rel.Aggregate{Operator: at, Input: node, Keys: result.columns(), ByRest: len(result.rests()) > 0}
+	}
+	if len(sortKeys) > 0 && s.DistinctOn == nil {
+		node = &rel.Sort{Operator: rel.Operator{At: order[0].Expr.Start}, Input: node, Keys: sortKeys}
+	}
+	if s.Top != nil {
+		node = b.limit(node, s.Top.Start, s.Extra, with, outer)
+	}
+	result.node = node
+	return result
+}
+
+func sample(input rel.Node, at int) rel.Node {
+	chance := &rel.Expr{Kind: rel.Volatile, Op: "sample", At: at}
+	return &rel.Opaque{Operator: rel.Operator{At: at}, Barrier: rel.Sample, Below: []rel.Node{input}, Reads: []*rel.Expr{chance}}
+}
+
+func (blk *block) items(s *sqlparse.Select) relation {
+	result := relation{fields: make([]field, 0, len(s.Items))}
+	for _, item := range s.Items {
+		if item.Star != nil {
+			blk.star(item.Star, &result)
+			continue
+		}
+		blk.columnsStar = false
+		f := blk.item(item)
+		if blk.columnsStar || unnestsStruct(f.column) {
+			// It may be any number of columns, with any names.
+			result.fields, result.unordered = append(result.fields, f, field{rest: blk.opaqueRest([]*rel.Expr{rel.RefTo(f.column)})}), true
+			continue
+		}
+		if result.fields = append(result.fields, f); item.Alias.Name != "" {
+			blk.aliases = append(blk.aliases, f)
+		}
+	}
+	if s.AsValue {
+		// Whether the fields of the value can be named depends on who reads it.
+		return relation{fields: []field{{rest: blk.opaqueRest(result.everything())}}}
+	}
+	return result
+}
+
+// unnestsStruct reports whether a column may be DuckDB's unnest of a struct, which gives a column for each field.
+func unnestsStruct(c *rel.Column) bool {
+	rows, ok := c.Owner.(*rel.Unnest)
+	return ok && rows.Call == c.Value && c.Name == ""
+}
+
+func (blk *block) item(item sqlparse.SelectItem) field {
+	name := blk.stored(item.Alias)
+	for e := item.Expr; name == ""; e = e.Args[0] {
+		if e.Kind == sqlparse.Column {
+			name = blk.stored(e.Path[len(e.Path)-1])
+		}
+		if e.Kind != sqlparse.Cast || !blk.dialect.NamesCasts {
+			break
+		}
+	}
+	value := blk.expr(item.Expr)
+	if value.Kind != rel.Ref {
+		return field{name: name, column: blk.addStep(name, nil, value).column}
+	}
+	if value.Column.Name == "" {
+		value.Column.Name = name
+	}
+	return field{name: name, column: value.Column}
+}
+
+func (blk *block) star(star *sqlparse.Star, result *relation) {
+	fields, unordered := blk.starFields(star.Qualifier, star.Start)
+	if star.Pattern {
+		values := relation{fields: fields}.everything()
+		if star.Expr != nil {
+			values = append(values, blk.expr(star.Expr))
+		}
+		for _, item := range star.Replace {
+			values = append(values, blk.expr(item.Expr))
+		}
+		result.fields = append(result.fields, field{rest: blk.opaqueRest(values)})
+		return
+	}
+	if len(star.Exclude) > 0 {
+		fields = blk.exclude(fields, star)
+	}
+	substitute := func(name string, with field) {
+		if i := known(fields, name); i >= 0 {
+			fields, with.starred = slices.Clone(fields), fields[i].starred
+			fields[i] = with
+		} else {
+			fields, unordered = append([]field{with}, without(fields, []string{name})...), true
+		}
+	}
+	for _, item := range star.Replace {
+		substitute(blk.stored(item.Alias), blk.item(item))
+	}
+	before := fields
+	for _, rename := range star.Rename {
+		value := lookup(before, blk.stored(rename.From))
+		if value == nil || value.Kind != rel.Ref || len(star.Rename) > 1 && known(before, blk.stored(rename.To)) >= 0 {
+			blk.fail(star.Start, "the column %s that a * renames cannot be placed", rename.From.Name)
+		}
+		substitute(blk.stored(rename.From), field{name: blk.stored(rename.To), column: value.Column})
+	}
+	result.fields, result.unordered = append(result.fields, fields...), result.unordered || unordered
+}
+
+// exclude applies EXCLUDE. The parser drops the t of EXCLUDE (t.a), so which of two a's goes is not known.
+func (blk *block) exclude(fields []field, star *sqlparse.Star) []field {
+	names := make([]string, len(star.Exclude))
+	for i, name := range star.Exclude {
+		names[i] = name.Name
+	}
+	qualified := strings.Count(blk.sql[star.Start:star.End], ".") > len(star.Qualifier)
+	if qualified && len(star.Qualifier) == 0 && slices.ContainsFunc(names, blk.scope.disputes) {
+		return []field{{rest: blk.opaqueRest(relation{fields: fields}.everything())}}
+	}
+	return without(fields, names)
+}
+
+func (blk *block) starFields(qualifier []sqlparse.Ident, at int) (fields []field, unordered bool) {
+	if len(qualifier) == 0 {
+		return blk.scope.fields, blk.scope.unordered
+	}
+	last := qualifier[len(qualifier)-1]
+	for s := blk.scope; s != nil && len(qualifier) == 1; s = s.outer {
+		if src := s.source(last.Name); src != nil {
+			blk.read(s, src, last)
+			return src.fields, src.unordered
+		}
+	}
+	if src := blk.scope.source(last.Name); src != nil && src.unaliased != nil {
+		blk.fail(at, "a * is named with its table's schema; give the table an alias")
+	}
+	// The fields of a struct.
+	value := blk.name(&sqlparse.Expr{Span: sqlparse.Span{Start: at}, Path: qualifier})
+	return []field{{rest: blk.opaqueRest([]*rel.Expr{value})}}, false
+}
+
+// opaqueRest is columns that are computed from some values in an unknown way.
+func (blk *block) opaqueRest(values []*rel.Expr) *rest {
+	all := blk.addStep("*", nil, rel.From("any", values...)).column
+	return &rest{columns: []*rel.Column{all}, find: func(string) *rel.Column { return all }}
+}
+
+// outputKeys binds keys that may name an output column, or give its position.
+func (blk *block) outputKeys(keys []*sqlparse.Expr, output relation) []*rel.Expr {
+	values := make([]*rel.Expr, len(keys))
+	for i, key := range keys {
+		if values[i] = blk.ordinal(key, output); values[i] != nil {
+			continue
+		}
+		if key.Kind == sqlparse.Column && len(key.Path) == 1 {
+			if j := known(output.fields, blk.stored(key.Path[0])); j >= 0 {
+				values[i] = pick(output.fields, j)
+				continue
+			}
+		}
+		values[i] = blk.expr(key)
+	}
+	return values
+}
+
+func (blk *block) sortKeys(order []sqlparse.OrderItem, output relation) []*rel.Expr {
+	var keys []*sqlparse.Expr
+	var positional []*rel.Expr
+	for _, item := range order {
+		if e := item.Expr; e.Kind == sqlparse.Number || e.Kind == sqlparse.Keyword || strings.EqualFold(blk.sql[e.Start:e.End], "all") {
+			positional = output.everything()
+		} else {
+			keys = append(keys, e)
+		}
+	}
+	return append(blk.outputKeys(keys, output), positional...)
+}
+
+func (blk *block) ordinal(key *sqlparse.Expr, output relation) *rel.Expr {
+	place, err := strconv.Atoi(key.Text)
+	if key.Kind != sqlparse.Number || err != nil {
+		return nil
+	}
+	return rel.RefTo(output.fields[blk.position(output, place-1, key.Start)].column)
+}

@@ -1,0 +1,86 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/internal/sqlparse"
+)
+
+// resultClasses says as much of what functions return as is needed to tell times, text and floats from the rest.
+var resultClasses = func() map[string]dialect.Class {
+	classes := map[string]dialect.Class{}
+	for class, names := range map[dialect.Class]string{
+		dialect.Date: `date to_date try_to_date current_date today curdate last_day make_date date_from_parts parse_date`,
+		dialect.Timestamp: `timestamp datetime to_timestamp to_timestamp_ntz try_to_timestamp make_timestamp strptime parse_timestamp
+			date_trunc timestamp_trunc datetime_trunc time_bucket time_slice date_bin convert_timezone current_timestamp now getdate sysdate`,
+		dialect.Integer: `count year month day hour week quarter extract date_part row_number rank dense_rank ntile`,
+		dialect.Float:   `avg sqrt ln log exp power pow random stddev`,
+		dialect.String: `to_char to_varchar format_date strftime date_format concat concat_ws || ->> lower upper trim md5 substring substr
+			left right replace dayname monthname split_part regexp_extract json_extract_string json_value`,
+		dialect.Boolean: `and or not = <> < <= > >= in between like ilike`,
+	} {
+		for name := range strings.FieldsSeq(names) {
+			classes[name] = class
+		}
+	}
+	return classes
+}()
+
+var keepsClass = strings.Fields(`coalesce ifnull nvl nullif greatest least min max any_value first_value last_value lag lead`)
+
+func (blk *block) classOf(e *rel.Expr) dialect.Class {
+	switch {
+	case e.Op == "cast":
+		return blk.dialect.Classify(e.Detail)
+	case e.Op == "is null":
+		return dialect.Boolean
+	case len(e.Args) > 0 && slices.Contains(keepsClass, e.Op):
+		return e.Args[0].Class
+	case (e.Op == "+" || e.Op == "-") && len(e.Args) == 2 && e.Args[0].Class.IsTime() && e.Args[1].IsConstant() && !e.Args[1].Class.IsTime():
+		return e.Args[0].Class
+	}
+	return resultClasses[e.Op]
+}
+
+// namesTheClock finds 'now' and its kin, which are times where they meet one. Beside a value that may be a time, they count.
+func namesTheClock(e *rel.Expr) bool {
+	isWord := func(arg *rel.Expr) bool {
+		return arg.Kind == rel.Literal && arg.Op == "text" && slices.Contains([]string{"now", "today", "yesterday", "tomorrow"}, strings.ToLower(strings.TrimSpace(arg.Detail)))
+	}
+	if !slices.ContainsFunc(e.Args, isWord) {
+		return false
+	}
+	compares := e.Class == dialect.Boolean && e.Op != "like" && e.Op != "ilike"
+	return e.Class.IsTime() || e.Op == "age" || slices.ContainsFunc(e.Args, func(arg *rel.Expr) bool {
+		return arg.Class.IsTime() || compares && arg.Kind != rel.Literal && arg.Class == dialect.Unknown
+	})
+}
+
+var (
+	dateParts = strings.Fields(`nanosecond microsecond millisecond second minute hour day week isoweek month quarter year isoyear
+		dayofweek dayofweekiso dayofyear weekofyear dow doy epoch epoch_second epoch_millisecond date nanoseconds microseconds milliseconds
+		seconds minutes hours days weeks months quarters years d dd m mm mon y yy yyyy h hh hr mi min s ss sec ms w wk qtr`)
+	takesPart = strings.Fields(`dateadd date_add datediff date_diff date_part datepart pgdate_part date_trunc timeadd timediff timestampadd
+		timestampdiff timestamp_trunc datetime_trunc time_trunc timestamp_diff datetime_diff time_diff last_day`)
+)
+
+// isDatePart recognises the bare word in dateadd(day, ...) or date_trunc(x, month).
+func (blk *block) isDatePart(call *sqlparse.Expr, i int) bool {
+	arg := call.Args[i]
+	if !blk.dialect.Syntax.BareDateParts || !slices.Contains(takesPart, call.Op) {
+		return false
+	}
+	var expected bool
+	switch {
+	case blk.dialect.StrictTimeTypes:
+		expected = i == len(call.Args)-1 && i > 0 || i == 1 && strings.HasSuffix(call.Op, "trunc")
+	case call.Op == "last_day":
+		expected = i == 1
+	default:
+		expected = i == 0 && (len(call.Args) > 2 || strings.HasSuffix(call.Op, "part") || call.Op == "date_trunc")
+	}
+	return expected && arg.Kind == sqlparse.Column && len(arg.Path) == 1 && slices.Contains(dateParts, strings.ToLower(arg.Path[0].Name))
+}

@@ -1,0 +1,237 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/internal/sqlparse"
+)
+
+func (blk *block) exprs(written []*sqlparse.Expr) []*rel.Expr {
+	values := make([]*rel.Expr, len(written))
+	for i, e := range written {
+		values[i] = blk.expr(e)
+	}
+	return values
+}
+
+// condition binds a WHERE, ON, HAVING or QUALIFY clause as its conjuncts.
+func (blk *block) condition(e *sqlparse.Expr) []*rel.Expr {
+	if e == nil {
+		return nil
+	}
+	first := len(blk.steps)
+	conjuncts := blk.expr(e).Conjuncts()
+	for _, s := range blk.steps[first:] {
+		if apply, ok := s.node.(*rel.Apply); ok {
+			apply.OnlyTrue = slices.ContainsFunc(conjuncts, func(c *rel.Expr) bool { return c.Column == s.column })
+		}
+	}
+	return conjuncts
+}
+
+func (blk *block) expr(e *sqlparse.Expr) *rel.Expr {
+	switch e.Kind {
+	case sqlparse.Column:
+		return blk.name(e)
+	case sqlparse.Number, sqlparse.String:
+		return blk.literal(e)
+	case sqlparse.Keyword:
+		if e.Op != "*" {
+			return blk.literal(e)
+		}
+		fields, _ := blk.starFields(e.Path, e.Start)
+		return rel.From("*", append(relation{fields: fields}.everything(), blk.exprs(e.Args)...)...)
+	case sqlparse.Subquery:
+		return blk.subquery(e)
+	case sqlparse.Call:
+		return blk.call(e)
+	case sqlparse.Cast:
+		return blk.scalar(e, rel.Scalar, "cast", blk.exprs(e.Args))
+	case sqlparse.Case:
+		return blk.scalar(e, rel.Scalar, "case", blk.exprs(e.Args))
+	case sqlparse.Interval:
+		return blk.scalar(e, rel.Scalar, "interval", blk.exprs(e.Args))
+	}
+	if e.Op == "lambda" {
+		outer := blk.parameters
+		blk.parameters = slices.Concat(outer, e.Path)
+		defer func() { blk.parameters = outer }()
+		return rel.From("lambda", blk.exprs(e.Args)...)
+	}
+	return blk.scalar(e, rel.Scalar, e.Op, blk.exprs(e.Args))
+}
+
+func (blk *block) literal(e *sqlparse.Expr) *rel.Expr {
+	value := &rel.Expr{Kind: rel.Literal, Op: e.Op, Detail: e.Text, Text: []string{blk.sql[e.Start:e.End]}, At: e.Start}
+	if e.Kind == sqlparse.String {
+		value.Op = "text"
+	}
+	return value
+}
+
+func (blk *block) scalar(e *sqlparse.Expr, kind rel.ExprKind, op string, args []*rel.Expr) *rel.Expr {
+	value := rel.Expr{Kind: kind, Op: op, Detail: e.Text, Text: blk.around(e), At: e.Start}.With(args)
+	if value.Class = blk.classOf(value); value.Text == nil {
+		value.Kind = max(kind, rel.Derived)
+	}
+	if namesTheClock(value) {
+		value.Kind = rel.Clock
+	}
+	return value
+}
+
+// around cuts an expression's text at its arguments. It returns nil when they are not written in their order.
+func (blk *block) around(e *sqlparse.Expr) []string {
+	parts, from := make([]string, 0, len(e.Args)+1), e.Start
+	for _, arg := range e.Args {
+		if arg.Start < from || arg.End > e.End {
+			return nil
+		}
+		parts, from = append(parts, blk.sql[from:arg.Start]), arg.End
+	}
+	return append(parts, blk.sql[from:e.End])
+}
+
+var functionKinds = map[dialect.FunctionKind]rel.ExprKind{
+	dialect.UnknownFunction: rel.Unknown, dialect.Scalar: rel.Scalar, dialect.Aggregate: rel.Derived,
+	dialect.Generator: rel.Derived, dialect.Clock: rel.Clock, dialect.Volatile: rel.Volatile,
+}
+
+func (blk *block) function(call *sqlparse.Expr) dialect.FunctionKind {
+	path := []string{call.Op}
+	for i := len(call.Path) - 2; i >= 0; i-- {
+		path = slices.Insert(path, 0, strings.ToLower(call.Path[i].Name))
+	}
+	return blk.dialect.Function(path, len(call.Args))
+}
+
+func (blk *block) call(e *sqlparse.Expr) *rel.Expr {
+	if e.Op == "columns" && blk.dialect.Syntax.ColumnsStar {
+		// Whatever holds it is repeated for each column that it matches.
+		blk.columnsStar = true
+		return rel.From("columns", relation{fields: blk.scope.fields}.everything()...)
+	}
+	function, args := blk.function(e), blk.arguments(e)
+	gathers := function == dialect.Aggregate || e.Distinct || e.Filter != nil || len(e.OrderBy) > 0
+	if e.Over == nil && !gathers && function != dialect.Generator {
+		return blk.scalar(e, functionKinds[function], e.Op, args)
+	}
+
+	if e.Filter != nil {
+		args = append(args, blk.expr(e.Filter))
+	}
+	for _, item := range e.OrderBy {
+		args = append(args, blk.expr(item.Expr))
+	}
+	var partition []*rel.Expr
+	if e.Over != nil {
+		partition = blk.exprs(e.Over.PartitionBy)
+		args = slices.Concat(args, partition, blk.windowOrder(e.Over))
+	}
+	value := rel.Expr{Kind: max(rel.Derived, functionKinds[function]), Op: e.Op, At: e.Start}.With(args)
+	value.Class = blk.classOf(value)
+	at := rel.Operator{At: e.Start}
+	switch {
+	case e.Over != nil:
+		window := &rel.Window{Operator: at, Partition: partition}
+		window.Column = blk.addStep("", window, value).column
+		return rel.RefTo(window.Column)
+	case gathers:
+		c := blk.column("", blk.aggregate, value)
+		blk.aggregate.Calls = append(blk.aggregate.Calls, c)
+		return rel.RefTo(c)
+	}
+	rows := &rel.Unnest{Operator: at, Call: value}
+	rows.Columns = []*rel.Column{blk.addStep("", rows, value).column}
+	return rel.RefTo(rows.Columns[0])
+}
+
+func (blk *block) windowOrder(over *sqlparse.Window) []*rel.Expr {
+	var values []*rel.Expr
+	for _, item := range over.OrderBy {
+		values = append(values, blk.expr(item.Expr))
+	}
+	if over.Frame != nil {
+		for _, bound := range []sqlparse.Bound{over.Frame.Start, over.Frame.End} {
+			if bound.Offset != nil {
+				values = append(values, blk.expr(bound.Offset))
+			}
+		}
+	}
+	return values
+}
+
+func (blk *block) arguments(call *sqlparse.Expr) []*rel.Expr {
+	args := make([]*rel.Expr, len(call.Args))
+	for i, arg := range call.Args {
+		switch {
+		case arg.Op == "*" && arg.Kind == sqlparse.Keyword && call.Op == "count" && arg.Path == nil && !call.Distinct:
+			args[i] = blk.literal(arg)
+		case blk.isDatePart(call, i):
+			args[i] = blk.literal(arg)
+			args[i].Op, args[i].Detail = "text", strings.ToLower(args[i].Text[0])
+		default:
+			args[i] = blk.expr(arg)
+		}
+	}
+	return args
+}
+
+func (blk *block) subquery(e *sqlparse.Expr) *rel.Expr {
+	needles := blk.exprs(e.Args)
+	// A subquery sees the block's aliases in some warehouses, so they are one more scope around it.
+	outer := blk.scope
+	if len(blk.aliases) > 0 {
+		outer = &scope{sources: blk.scope.sources, fields: blk.scope.fields, outer: &scope{fields: blk.aliases, outer: blk.scope.outer}}
+	}
+	reads := outer.reads
+	inner := blk.query(e.Query, blk.with, outer)
+	blk.scope.reads += outer.reads - reads
+	apply := &rel.Apply{Operator: rel.Operator{At: e.Start}, Subquery: inner.node}
+	args := needles
+	if e.Op != "exists" {
+		args = slices.Concat(needles, inner.everything())
+	}
+	if e.Op == "in" || e.Op == "any" && e.Text == "=" || e.Op == "all" && e.Text == "<>" {
+		if needles[0].Is("row") {
+			needles = needles[0].Args
+		}
+		if named := inner.named(); inner.complete() && len(named) == len(needles) && len(inner.rests()) == 0 {
+			apply.Needles, apply.Haystack = slices.Clone(needles), inner.everything()
+		}
+	}
+	value := rel.From(strings.TrimSpace(e.Op+" subquery"), args...)
+	value.At = e.Start
+	s := blk.addStep("", apply, value)
+	s.correlated, apply.Result = correlated(inner.node), s.column
+	if e.Op == "all" {
+		// It is true when nothing matches, so a NULL always counts.
+		return rel.From("all", rel.RefTo(s.column))
+	}
+	return rel.RefTo(s.column)
+}
+
+// correlated finds the columns that a subquery reads and does not make.
+func correlated(subquery rel.Node) []*rel.Expr {
+	var outside []*rel.Expr
+	inside := map[rel.Node]bool{}
+	var walk func(rel.Node)
+	walk = func(n rel.Node) {
+		inside[n] = true
+		for _, input := range n.Inputs() {
+			walk(input)
+		}
+		for _, value := range rel.Exprs(n) {
+			value.EachColumn(func(c *rel.Column) {
+				if !inside[c.Owner] {
+					outside = append(outside, rel.RefTo(c))
+				}
+			})
+		}
+	}
+	walk(subquery)
+	return outside
+}

@@ -1,0 +1,148 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+)
+
+// relation is an operator with the names by which a query above it knows its columns.
+type relation struct {
+	node   rel.Node
+	fields []field
+	// unordered is true when warehouses disagree on the order of the fields, as for a * over USING.
+	unordered bool
+}
+
+// field is a named column, or else the rest of a star.
+type field struct {
+	name   string
+	column *rel.Column
+	// starred is true when it was listed by the catalog, and not by the SQL.
+	starred bool
+	rest    *rest
+}
+
+// rest is the columns of a star that are not known by name.
+type rest struct {
+	// columns stand for all of them together.
+	columns []*rel.Column
+	// complete is true when, by the catalog, there are none today.
+	complete bool
+	// find makes the column of a name that turns out to be among them.
+	find   func(name string) *rel.Column
+	hidden []string
+	scans  []*rel.Scan
+}
+
+func (r *rest) mayHave(name string) bool {
+	return !slices.ContainsFunc(r.hidden, func(hidden string) bool { return strings.EqualFold(hidden, name) })
+}
+
+func (r *rest) without(names ...string) *rest {
+	narrower := *r
+	narrower.hidden = slices.Concat(r.hidden, names)
+	return &narrower
+}
+
+func (r *rest) relyOnLayout() {
+	for _, scan := range r.scans {
+		scan.ByPosition = true
+	}
+}
+
+func (r *rest) relyOnLacking(name string) {
+	for _, scan := range r.scans {
+		if name := strings.ToLower(name); r.mayHave(name) && !slices.Contains(scan.Lacks, name) {
+			scan.Lacks = append(scan.Lacks, name)
+		}
+	}
+}
+
+// unknownRest is any columns at all of an operator, each of which depends on the given values.
+func (b *binder) unknownRest(owner rel.Node, values []*rel.Expr) *rest {
+	value := rel.From("any", values...)
+	return &rest{
+		columns: []*rel.Column{b.column("*", owner, value)},
+		find:    func(name string) *rel.Column { return b.column(name, owner, value) },
+	}
+}
+
+func (r relation) complete() bool {
+	return !slices.ContainsFunc(r.fields, func(f field) bool { return f.rest != nil && !f.rest.complete })
+}
+
+// named lists the fields that have a column.
+func (r relation) named() []field {
+	return slices.DeleteFunc(slices.Clone(r.fields), func(f field) bool { return f.rest != nil })
+}
+
+func (r relation) rests() []*rest { return restsOf(r.fields) }
+
+func restsOf(fields []field) []*rest {
+	var rests []*rest
+	for _, f := range fields {
+		if f.rest != nil {
+			rests = append(rests, f.rest)
+		}
+	}
+	return rests
+}
+
+func (r relation) columns() []*rel.Column {
+	columns := make([]*rel.Column, 0, len(r.fields))
+	for _, f := range r.fields {
+		if f.rest != nil {
+			columns = append(columns, f.rest.columns...)
+		} else {
+			columns = append(columns, f.column)
+		}
+	}
+	return columns
+}
+
+// everything is all its values, known by name or not.
+func (r relation) everything() []*rel.Expr { return rel.RefsTo(r.columns()) }
+
+// known finds a field by name. Where case counts, a name in the right case comes first.
+func known(fields []field, name string) int {
+	found := -1
+	for i := range fields {
+		switch f := &fields[i]; {
+		case len(f.name) != len(name) || f.rest != nil:
+		case f.name == name:
+			if found < 0 || fields[found].name != name {
+				return i
+			}
+		case found < 0 && strings.EqualFold(f.name, name):
+			found = i
+		}
+	}
+	return found
+}
+
+// guess binds a name to whichever of the rests may have it. It returns nil when none may.
+func guess(rests []*rest, name string, complete bool) *rel.Expr {
+	var candidates []*rest
+	for _, r := range rests {
+		if r.complete == complete && r.mayHave(name) {
+			candidates = append(candidates, r)
+		}
+	}
+	switch len(candidates) {
+	case 0:
+		return nil
+	case 1:
+		return rel.RefTo(candidates[0].find(name))
+	}
+	return anyOf(name, candidates)
+}
+
+func anyOf(name string, rests []*rest) *rel.Expr {
+	var all []*rel.Expr
+	for _, r := range rests {
+		all = append(all, rel.RefsTo(r.columns)...)
+	}
+	return rel.From(name, all...)
+}

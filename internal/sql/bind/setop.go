@@ -1,0 +1,90 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/internal/sqlparse"
+)
+
+func (b *binder) setOp(op *sqlparse.SetOp, with *ctes, outer *scope) relation {
+	node := &rel.SetOp{Operator: rel.Operator{At: op.Start}, Kind: op.Kind, All: op.All, Sources: map[*rel.Column][]*rel.Expr{}}
+	branches := make([]relation, len(op.Branches))
+	for i, body := range op.Branches {
+		branches[i] = b.body(body, with, outer)
+		node.Branches = append(node.Branches, branches[i].node)
+	}
+	result := relation{node: node}
+	add := func(name string, sources []*rel.Expr) *rel.Column {
+		c := b.column(name, node, nil)
+		c.Class, node.Columns, node.Sources[c] = commonClass(sources), append(node.Columns, c), sources
+		return c
+	}
+
+	names, lined := lineUp(branches, op.ByName)
+	for i, name := range names {
+		result.fields = append(result.fields, field{name: name, column: add(name, lined[i])})
+	}
+	var others rest
+	unlisted := make([]*rel.Expr, len(branches))
+	for i, branch := range branches {
+		unlisted[i] = anyOf("rest", branch.rests())
+		if lined == nil {
+			unlisted[i] = rel.From("rest", branch.everything()...)
+		}
+		for _, r := range branch.rests() {
+			if others.scans = append(others.scans, r.scans...); lined != nil {
+				r.relyOnLayout()
+			}
+		}
+	}
+	if lined == nil || len(others.scans) > 0 {
+		others.complete, others.columns = lined != nil, []*rel.Column{add("*", unlisted)}
+		others.find = func(name string) *rel.Column { return add(name, unlisted) }
+		result.fields = append(result.fields, field{rest: &others})
+	}
+	return result
+}
+
+// lineUp gives each output column's name, and its value in each branch. It returns nil when stars hide that.
+func lineUp(branches []relation, byName bool) (names []string, values [][]*rel.Expr) {
+	if slices.ContainsFunc(branches, func(r relation) bool { return !r.complete() || r.unordered && !byName }) {
+		return nil, nil
+	}
+	var columns []field
+	for i, branch := range branches {
+		named := branch.named()
+		if !byName && i > 0 && len(named) != len(columns) {
+			return nil, nil
+		}
+		for place, f := range named {
+			if byName {
+				place = known(columns, f.name)
+			}
+			if i == 0 || place < 0 {
+				place, columns, names = len(columns), append(columns, f), append(names, f.name)
+				values = append(values, slices.Repeat([]*rel.Expr{null}, len(branches)))
+			}
+			values[place][i] = rel.RefTo(f.column)
+		}
+	}
+	return names, values
+}
+
+var null = &rel.Expr{Kind: rel.Literal, Op: "null", Text: []string{"null"}}
+
+// commonClass is the class that the values share, if they all have one.
+func commonClass(values []*rel.Expr) dialect.Class {
+	class := values[0].Class
+	for _, value := range values[1:] {
+		switch {
+		case value.Class == class:
+		case value.Class.IsTime() && class.IsTime():
+			class = max(class, value.Class)
+		default:
+			return dialect.Unknown
+		}
+	}
+	return class
+}

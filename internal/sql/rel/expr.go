@@ -1,0 +1,234 @@
+package rel
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+)
+
+// ExprKind says what an expression's value depends on.
+type ExprKind uint8
+
+// The kinds of expression.
+const (
+	// Ref is a column.
+	Ref ExprKind = iota
+	// Literal is a constant, or a word of syntax such as a date part.
+	Literal
+	// Scalar is an operator or a built-in function, which gives the same result for the same arguments.
+	Scalar
+	// Derived depends on its arguments in some way that cannot be written again elsewhere: an aggregate, a window, a
+	// lambda, or a name that could be any of several columns.
+	Derived
+	// Clock reads the time.
+	Clock
+	// Volatile may differ each time that it is computed.
+	Volatile
+	// Unknown calls a function that is not known to be built in.
+	Unknown
+	// External reads data from outside the warehouse's tables, or from another time.
+	External
+)
+
+// Expr is a scalar expression. It is immutable, and may be shared.
+type Expr struct {
+	Kind   ExprKind
+	Column *Column
+	// Op is an operator or a function in lower case. Detail is a literal's text, a cast's type or a field's name.
+	Op, Detail string
+	Args       []*Expr
+	// Text holds the SQL around the arguments: one part more than there are arguments.
+	Text  []string
+	Class dialect.Class
+	// At is its offset in the SQL.
+	At int
+	// size counts its nodes as if none were shared.
+	size int
+}
+
+// maxSize keeps definitions that each use the last one twice from making an expression of exponential size.
+const maxSize = 2000
+
+// RefTo is a column as an expression.
+func RefTo(c *Column) *Expr { return &Expr{Kind: Ref, Column: c, Class: c.Class} }
+
+// RefsTo is each column as an expression.
+func RefsTo(columns []*Column) []*Expr {
+	refs := make([]*Expr, len(columns))
+	for i, c := range columns {
+		refs[i] = RefTo(c)
+	}
+	return refs
+}
+
+// From is a value that depends on the arguments in a way that need not be known.
+func From(op string, args ...*Expr) *Expr { return Expr{Kind: Derived, Op: op}.With(args) }
+
+// Infix joins the arguments with an operator.
+func Infix(op string, args ...*Expr) *Expr {
+	text := slices.Repeat([]string{" " + op + " "}, len(args)+1)
+	text[0], text[len(args)] = "", ""
+	return Expr{Kind: Scalar, Op: op, Text: text, Class: dialect.Boolean}.With(args)
+}
+
+// Call applies a built-in function, whose result is of its first argument's class.
+func Call(name string, args ...*Expr) *Expr {
+	text := slices.Repeat([]string{", "}, len(args)+1)
+	text[0], text[len(args)] = name+"(", ")"
+	return Expr{Kind: Scalar, Op: name, Text: text, Class: args[0].Class}.With(args)
+}
+
+// With returns a copy that has other arguments.
+func (e Expr) With(args []*Expr) *Expr {
+	e.Args, e.size = args, 1
+	for _, arg := range args {
+		e.size += max(arg.size, 1)
+	}
+	return &e
+}
+
+// TooLarge reports whether it is no longer worth building on.
+func (e *Expr) TooLarge() bool { return e.size > maxSize }
+
+// Has reports whether the expression, or any inside it, passes a test.
+func (e *Expr) Has(test func(*Expr) bool) bool {
+	return test(e) || slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Has(test) })
+}
+
+// Reads reports whether any of its columns passes a test.
+func (e *Expr) Reads(test func(*Column) bool) bool {
+	return e.Has(func(part *Expr) bool { return part.Kind == Ref && test(part.Column) })
+}
+
+// EachColumn calls visit with each column that it reads.
+func (e *Expr) EachColumn(visit func(*Column)) {
+	e.Reads(func(c *Column) bool { visit(c); return false })
+}
+
+// IsConstant reports whether it reads no column.
+func (e *Expr) IsConstant() bool { return !e.Reads(func(*Column) bool { return true }) }
+
+// Portable reports whether it can be written again in another query, and gives the same result there.
+func (e *Expr) Portable() bool {
+	return !e.TooLarge() && !e.Has(func(part *Expr) bool { return part.Kind > Scalar })
+}
+
+// Replace rebuilds it from the top down, taking the replacement wherever with returns one.
+func (e *Expr) Replace(with func(*Expr) *Expr) *Expr {
+	if replacement := with(e); replacement != nil {
+		return replacement
+	}
+	var args []*Expr
+	for i, arg := range e.Args {
+		if replaced := arg.Replace(with); replaced != arg {
+			if args == nil {
+				args = slices.Clone(e.Args)
+			}
+			args[i] = replaced
+		}
+	}
+	if args == nil {
+		return e
+	}
+	return e.With(args)
+}
+
+// Below is the same value in terms of a node's input: each column that the node computes gives way to its definition.
+func (e *Expr) Below(n Node) *Expr {
+	if e.TooLarge() {
+		return From("large")
+	}
+	return e.Replace(func(part *Expr) *Expr {
+		if part.Kind == Ref && part.Column.Owner == n {
+			return part.Column.Value
+		}
+		return nil
+	})
+}
+
+// Equal reports whether two expressions are sure to have the same value on any row.
+func (e *Expr) Equal(other *Expr) bool {
+	if e == other {
+		return true
+	}
+	repeatable := e.Kind <= Scalar || e.Kind == Unknown || e.Kind == Clock
+	return repeatable && e.Kind == other.Kind && e.Column == other.Column && e.Op == other.Op && e.Detail == other.Detail &&
+		slices.EqualFunc(e.Args, other.Args, (*Expr).Equal) && slices.EqualFunc(e.Text, other.Text, sameSyntax)
+}
+
+// sameSyntax compares the SQL between arguments, which holds such things as a struct's keys and the TRY of a cast.
+func sameSyntax(a, b string) bool {
+	bare := func(text string) string { return strings.Join(strings.FieldsFunc(text, isFiller), "") }
+	return a == b || !strings.ContainsAny(a, `'"`) && strings.EqualFold(bare(a), bare(b))
+}
+
+func isFiller(r rune) bool { return strings.ContainsRune(" \t\r\n()", r) }
+
+// Conjuncts splits a condition at its ANDs.
+func (e *Expr) Conjuncts() []*Expr {
+	if e.Kind != Scalar || e.Op != "and" {
+		return []*Expr{e}
+	}
+	var all []*Expr
+	for _, arg := range e.Args {
+		all = append(all, arg.Conjuncts()...)
+	}
+	return all
+}
+
+// Is reports whether it is the given operator or built-in function.
+func (e *Expr) Is(op string) bool { return e.Kind == Scalar && e.Op == op }
+
+// SQL writes the expression, with each column as spell gives it.
+func (e *Expr) SQL(spell func(*Column) string) string {
+	var sql strings.Builder
+	e.write(&sql, spell)
+	return sql.String()
+}
+
+func (e *Expr) write(sql *strings.Builder, spell func(*Column) string) {
+	switch {
+	case e.Kind == Ref:
+		sql.WriteString(spell(e.Column))
+	case e.TooLarge():
+		sql.WriteString("...")
+	case len(e.Text) != len(e.Args)+1:
+		sql.WriteString(e.Op + "(")
+		for i, arg := range e.Args {
+			if i > 0 {
+				sql.WriteString(", ")
+			}
+			arg.write(sql, spell)
+		}
+		sql.WriteString(")")
+	default:
+		sql.WriteString(e.Text[0])
+		for i, arg := range e.Args {
+			if needsBrackets(e.Text[i], arg, e.Text[i+1]) {
+				sql.WriteString("(")
+				arg.write(sql, spell)
+				sql.WriteString(")")
+			} else {
+				arg.write(sql, spell)
+			}
+			sql.WriteString(e.Text[i+1])
+		}
+	}
+}
+
+// needsBrackets is true unless the argument cannot come apart, or what surrounds it cannot pull it apart.
+func needsBrackets(before string, arg *Expr, after string) bool {
+	if arg.Kind == Ref || len(arg.Args) == 0 || len(arg.Text) == 0 {
+		return false
+	}
+	opening, closing := arg.Text[0], arg.Text[len(arg.Text)-1]
+	if strings.HasPrefix(strings.ToLower(opening), arg.Op+"(") && closing == ")" || arg.Op == "interval" ||
+		strings.HasPrefix(strings.ToLower(opening), "cast(") && strings.HasSuffix(closing, ")") {
+		return false
+	}
+	before, after = strings.TrimSpace(before), strings.TrimSpace(after)
+	fenced := (strings.HasSuffix(before, "(") || strings.HasSuffix(before, ",")) && (strings.HasPrefix(after, ")") || strings.HasPrefix(after, ","))
+	// NOT IN and IS NOT are bound as a NOT that has no text of its own.
+	return !fenced && before+after != ""
+}

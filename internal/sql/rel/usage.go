@@ -1,0 +1,110 @@
+package rel
+
+import "github.com/incrementalize/incrementalize/internal/sqlparse"
+
+// Usage is what a query's result depends on. A column that is computed and then dropped is no part of it.
+type Usage struct {
+	Columns ColumnSet
+	// Scans are those whose rows can reach the result.
+	Scans []*Scan
+	// Impure lists the calls that read more than their arguments.
+	Impure []Impurity
+
+	shapesRows bool
+	reached    map[Node]bool
+}
+
+// Impurity is a call that reads more than its arguments.
+type Impurity struct {
+	*Expr
+	// ShapesRows is true when it decides which rows exist, and false when it only gives a value.
+	ShapesRows bool
+}
+
+// Use finds what the rows of a tree, and some of their columns, depend on.
+func Use(root Node, columns []*Column) *Usage {
+	u := &Usage{shapesRows: true, reached: map[Node]bool{}}
+	u.rows(root)
+	u.shapesRows = false
+	u.columns(columns)
+	return u
+}
+
+func (u *Usage) rows(node Node) {
+	if u.reached[node] {
+		return
+	}
+	u.reached[node] = true
+	switch n := node.(type) {
+	case *Scan:
+		u.Scans = append(u.Scans, n)
+	case *Apply:
+		// The subquery counts only if its result does.
+		u.rows(n.Input)
+		return
+	}
+	for _, input := range node.Inputs() {
+		u.rows(input)
+	}
+	switch n := node.(type) {
+	case *Filter:
+		u.values(n.Conditions...)
+	case *Project:
+		for _, c := range n.Columns {
+			// For all that is known, it makes rows, or gathers them.
+			if c.Value.Has(func(e *Expr) bool { return e.Kind == Unknown }) {
+				u.column(c)
+			}
+		}
+	case *Unnest:
+		u.values(n.Call)
+	case *Join:
+		u.values(n.On...)
+	case *Aggregate:
+		u.columns(n.Keys)
+		u.columns(n.Subtotals)
+	case *Top:
+		u.values(n.Partition...)
+		u.values(n.Order...)
+	case *Sort:
+		u.values(n.Keys...)
+	case *SetOp:
+		if !n.All || n.Kind != sqlparse.Union {
+			u.columns(n.Columns)
+		}
+	case *Opaque:
+		u.values(n.Reads...)
+	}
+}
+
+func (u *Usage) columns(columns []*Column) {
+	for _, c := range columns {
+		u.column(c)
+	}
+}
+
+func (u *Usage) column(c *Column) {
+	if !u.Columns.Add(c) {
+		return
+	}
+	switch owner := c.Owner.(type) {
+	case *Apply:
+		u.rows(owner.Subquery)
+	case *SetOp:
+		u.values(owner.Sources[c]...)
+	}
+	if c.Value != nil {
+		u.values(c.Value)
+	}
+}
+
+func (u *Usage) values(values ...*Expr) {
+	for _, e := range values {
+		if e.Kind == Ref {
+			u.column(e.Column)
+		} else if e.Kind > Derived {
+			u.Impure = append(u.Impure, Impurity{e, u.shapesRows})
+		}
+		u.values(e.Args...)
+	}
+}
