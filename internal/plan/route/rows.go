@@ -1,0 +1,75 @@
+package route
+
+import (
+	"slices"
+
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+)
+
+// The operators in this file treat each row alone.
+
+// scan ends a route in a watch. The scans of a CTE that is used twice share the watches that they agree on.
+func (r *router) scan(n *rel.Scan, d demand) tracer {
+	d = r.keep(d, n, computedBy(n))
+	watch := &Watch{Scan: n, Key: d.keys, Link: d.link, Cause: d.cause}
+	for _, condition := range d.given {
+		if computedBy(n)(condition) && !canFail(condition) && !condition.IsConstant() {
+			watch.given = append(watch.given, condition)
+		}
+	}
+	guard := watch.guard
+	watch.Key = mapped(watch.Key, guard)
+	if i := slices.IndexFunc(r.byMention[n.Mention.Start], watch.same); i >= 0 {
+		watch = r.byMention[n.Mention.Start][i]
+	} else {
+		r.watches, r.byMention[n.Mention.Start] = append(r.watches, watch), append(r.byMention[n.Mention.Start], watch)
+	}
+	return func(values []*rel.Expr, nulls Nulls) ([]Link, bool) {
+		if len(watch.Key) == 0 || !all(values, computedBy(n)) {
+			return nil, false
+		}
+		return []Link{{Through: watch, Equals: mapped(values, guard), Nulls: nulls}}, true
+	}
+}
+
+// guard keeps a value from being computed for rows on which the query would never compute it, and it might fail.
+func (w *Watch) guard(value *rel.Expr) *rel.Expr {
+	if len(w.given) == 0 || !canFail(value) {
+		return value
+	}
+	guarded := rel.Expr{Kind: rel.Scalar, Op: "case", Text: []string{"case when ", " then ", " end"}, Class: value.Class}
+	return guarded.With([]*rel.Expr{rel.Infix("and", w.given...), value})
+}
+
+func (w *Watch) same(other *Watch) bool {
+	sameSQL := func(a, b *rel.Expr) bool { return a.SQL(nameOf) == b.SQL(nameOf) }
+	return w.Through == other.Through && w.Nulls == other.Nulls &&
+		slices.EqualFunc(w.Key, other.Key, sameSQL) && slices.EqualFunc(w.Equals, other.Equals, sameSQL)
+}
+
+func nameOf(c *rel.Column) string { return "<" + c.Name + ">" }
+
+// filter passes a demand on: a row that stops passing leaves with its unit. In a subquery, a condition that compares
+// with the outer row says which rows matter, whatever is done to them afterwards.
+func (r *router) filter(n *rel.Filter, d demand) tracer {
+	if len(d.keys) == 0 {
+		for _, outer := range slices.Backward(d.outer) {
+			if keys, links := lookup(equalities(n.Conditions, outer.node, n.Input), outer.trace); links != nil {
+				return r.follow(n.Input, d, keys, links, n.Conditions)
+			}
+		}
+	}
+	return r.route(n.Input, d.assuming(n.Conditions))
+}
+
+// project puts each column's definition in its place.
+func (r *router) project(n *rel.Project, d demand) tracer {
+	d.keys, d.given = below(d.keys, n), below(d.given, n)
+	trace := r.route(n.Input, r.keep(d, n, (*rel.Expr).Portable))
+	return func(values []*rel.Expr, nulls Nulls) ([]Link, bool) { return trace(below(values, n), nulls) }
+}
+
+// unnest passes on the keys that belong to the row, and not to its elements.
+func (r *router) unnest(n *rel.Unnest, d demand) tracer {
+	return r.route(n.Input, r.keep(d, n, computedBy(n.Input)))
+}

@@ -1,0 +1,98 @@
+package route
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/internal/sqlparse"
+)
+
+// What the rules need to know of an expression.
+
+func isRef(e *rel.Expr) bool { return e.Kind == rel.Ref }
+
+var calendarFunctions = strings.Fields(`date to_date date_trunc timestamp_trunc datetime_trunc time_bucket last_day year month day week
+	quarter extract date_part strftime format_date dayname monthname`)
+
+// isCalendar reports whether an expression only reads the calendar: a time's day, its month, or such.
+func isCalendar(e *rel.Expr) bool {
+	return e.Kind == rel.Scalar && (slices.Contains(calendarFunctions, e.Op) || e.Op == "cast" && e.Class == dialect.Date)
+}
+
+// steady reports whether an expression is the same for all values that compare equal in its fixed parts. That is not so
+// of md5(x) for 'a' and 'A' under a collation, or of cast(x as text) for 1.0 and 1.00.
+func steady(e *rel.Expr, fixed func(*rel.Expr) bool) bool {
+	if fixed(e) || e.IsConstant() {
+		return e.Portable()
+	}
+	return isCalendar(e) && all(e.Args, func(arg *rel.Expr) bool { return steady(arg, fixed) })
+}
+
+// sameInBranches reports whether an expression over a set operation's columns gives the same in each branch, before the
+// branches are cast to a common type and equal rows are merged.
+func sameInBranches(n *rel.SetOp, e *rel.Expr) bool {
+	uniform, alike := true, true
+	e.EachColumn(func(c *rel.Column) {
+		for _, source := range n.Sources[c] {
+			uniform = uniform && source.Class == c.Class && slices.Contains([]dialect.Class{dialect.String, dialect.Integer, dialect.Date, dialect.Timestamp}, c.Class)
+			alike = alike && !slices.ContainsFunc(firstKnown(n.Sources[c]), func(other *rel.Expr) bool { return !comparesAlike(source, other) })
+		}
+	})
+	return alike && (steady(e, isRef) || uniform && n.All && n.Kind == sqlparse.Union)
+}
+
+func firstKnown(values []*rel.Expr) []*rel.Expr {
+	if i := slices.IndexFunc(values, func(e *rel.Expr) bool { return e.Class != dialect.Unknown }); i >= 0 {
+		return values[i : i+1]
+	}
+	return nil
+}
+
+// comparesAlike is false when one of two values is known to be text and the other is not: '01' equals 1, but not '1'.
+func comparesAlike(a, b *rel.Expr) bool {
+	return a.Class == dialect.Unknown || b.Class == dialect.Unknown || (a.Class == dialect.String) == (b.Class == dialect.String)
+}
+
+var nullOnNull = strings.Fields(`cast = <> < <= > >= + - * / like ilike lower upper ->> field`)
+
+// strictIn reports whether an expression is NULL whenever all the columns of a node are.
+func strictIn(e *rel.Expr, n rel.Node) bool {
+	return isStrict(e, func(c *rel.Column) bool { return rel.Makes(n, c) })
+}
+
+// strict reports whether an expression is NULL whenever all its columns are.
+func strict(e *rel.Expr) bool { return isStrict(e, func(*rel.Column) bool { return true }) }
+
+func isStrict(e *rel.Expr, isNull func(*rel.Column) bool) bool {
+	switch {
+	case e.Kind == rel.Ref:
+		return isNull(e.Column)
+	case e.Is("in") || e.Is("between") || e.Is("not"):
+		// A NULL in the list, or as one bound, need not make the result NULL.
+		return isStrict(e.Args[0], isNull)
+	case isCalendar(e) || e.Kind == rel.Scalar && slices.Contains(nullOnNull, e.Op):
+		return slices.ContainsFunc(e.Args, func(arg *rel.Expr) bool { return isStrict(arg, isNull) })
+	}
+	return false
+}
+
+var total = strings.Fields(`and or not = <> < <= > >= in between like ilike || case coalesce ifnull nvl nullif lower upper trim
+	md5 concat concat_ws left right interval field greatest least`)
+
+// canFail reports whether an expression may raise an error on some row, as a cast of text does.
+func canFail(e *rel.Expr) bool {
+	return e.Has(func(part *rel.Expr) bool {
+		switch {
+		case part.Kind != rel.Scalar || part.IsConstant() || strings.HasPrefix(part.Op, "is ") || slices.Contains(total, part.Op):
+			return false
+		case part.Op == "cast" && (part.Class == dialect.String || part.Class == part.Args[0].Class):
+			return false
+		case isCalendar(part):
+			parses := part.Op == "cast" || strings.HasSuffix(part.Op, "date")
+			return parses && !slices.ContainsFunc(part.Args, func(arg *rel.Expr) bool { return arg.Class.IsTime() })
+		}
+		return true
+	})
+}
