@@ -1,0 +1,68 @@
+package emit
+
+import (
+	"regexp"
+	"strings"
+)
+
+// The hooks that a converted model has.
+const (
+	PreHook  = "{{ refresh_by_unit() }}"
+	PostHook = "{{ refresh_by_unit_seal() }}"
+)
+
+// A linter that does not know the macro takes its result for a stand-in, which is not `true`.
+const guard = "{% if refreshed_by_hook() is true %}\n"
+
+// Opening is what goes above a model's SQL: the hooks with their plan, and the start of the guard. It is a config()
+// call of its own, since dbt adds its hooks and meta to those that the model has already.
+func (p Plan) Opening() string {
+	return "{{ config(\n    pre_hook='" + PreHook + "',\n    post_hook='" + PostHook + "',\n    meta={'refresh_by_unit': " + p.Meta() + "},\n) }}\n\n" +
+		guard + "select refreshed_by_hook.* from (\n{% endif %}\n"
+}
+
+// Closing is what goes below a model's SQL.
+const Closing = guard + ") as refreshed_by_hook where false\n{% endif %}\n"
+
+var (
+	guardOpening = regexp.MustCompile(`(?i)select\s+refreshed_by_hook\.\*\s+from\s*\(`)
+	guardClosing = regexp.MustCompile(`(?i)\)\s*as\s+refreshed_by_hook\s+where\s+false`)
+)
+
+// Unguard gives the real query of a converted model that dbt compiled for a run. Offsets stay as they are.
+func Unguard(compiled string) string {
+	if !strings.Contains(compiled, "refreshed_by_hook") {
+		return compiled
+	}
+	opening, closings := guardOpening.FindStringIndex(compiled), guardClosing.FindAllStringIndex(compiled, -1)
+	if opening == nil || len(closings) == 0 || closings[len(closings)-1][0] < opening[1] {
+		return compiled
+	}
+	closing, sql := closings[len(closings)-1], []byte(compiled)
+	blank(sql[opening[0]:opening[1]])
+	blank(sql[closing[0]:closing[1]])
+	// The query's own WITH then carries on from that of its ephemeral parents.
+	if _, inlined := firstToken(compiled[:opening[0]]); inlined != "" {
+		if at, word := firstToken(compiled[opening[1]:]); strings.EqualFold(word, "with") {
+			copy(sql[opening[1]+at:], ",   ")
+		}
+	}
+	return string(sql)
+}
+
+func firstToken(sql string) (offset int, token string) {
+	for piece := range pieces(sql) {
+		if !piece.comment {
+			return piece.start, sql[piece.start:piece.end]
+		}
+	}
+	return 0, ""
+}
+
+func blank(text []byte) {
+	for i, c := range text {
+		if c != '\n' {
+			text[i] = ' '
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package emit
+
+import (
+	"iter"
+	"strings"
+	"unicode/utf8"
+)
+
+// piece is a token or a comment.
+type piece struct {
+	start, end int
+	comment    bool
+}
+
+// pieces cuts SQL exactly as the macro file's by_unit_token_pattern does, and a test holds the two together. Running
+// that pattern here would take longer than all the rest of a scan.
+func pieces(sql string) iter.Seq[piece] {
+	return func(yield func(piece) bool) {
+		for at := 0; at < len(sql); {
+			if c := sql[at]; c == ' ' || c == '\t' || c == '\r' || c == '\n' {
+				at++
+				continue
+			}
+			length, comment := nextPiece(sql[at:])
+			if !yield(piece{at, at + length, comment}) {
+				return
+			}
+			at += length
+		}
+	}
+}
+
+func nextPiece(rest string) (length int, comment bool) {
+	switch c := rest[0]; {
+	case strings.HasPrefix(rest, "--"):
+		if end := strings.IndexAny(rest, "\r\n"); end >= 0 {
+			return end, true
+		}
+		return len(rest), true
+	case strings.HasPrefix(rest, "/*"):
+		end := strings.Index(rest[2:], "*/")
+		if end < 0 || strings.Contains(rest[2:end+3], "/*") {
+			return len(rest), false
+		}
+		return end + 4, true
+	case c == '$' && strings.HasPrefix(rest[1+wordLength(rest[1:]):], "$"):
+		return len(rest), false
+	case (c == 'e' || c == 'E') && strings.HasPrefix(rest[1:], "'"):
+		length = escapeStringLength(rest)
+	case c == '\'' || c == '"':
+		for length < len(rest) && rest[length] == c && strings.IndexByte(rest[length+1:], c) >= 0 {
+			length += strings.IndexByte(rest[length+1:], c) + 2
+		}
+	}
+	if length == 0 {
+		_, size := utf8.DecodeRuneInString(rest)
+		length = max(wordLength(rest), size)
+	}
+	return length, false
+}
+
+// escapeStringLength measures E'...'. One that never ends is cut at its last doubled quote, or else is no string.
+func escapeStringLength(rest string) (length int) {
+	for i := 2; i < len(rest); i++ {
+		switch {
+		case rest[i] == '\\':
+			i++
+		case rest[i] != '\'':
+		case strings.HasPrefix(rest[i+1:], "'"):
+			i++
+			length = i
+		default:
+			return i + 1
+		}
+	}
+	return length
+}
+
+func wordLength(text string) (length int) {
+	for length < len(text) && isWordByte(text[length]) {
+		length++
+	}
+	return length
+}
+
+func isWordByte(c byte) bool {
+	return c == '_' || c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'
+}

@@ -1,0 +1,128 @@
+package emit
+
+import (
+	"cmp"
+	"crypto/md5"
+	"encoding/hex"
+	"slices"
+	"strings"
+)
+
+// Input is a relation that dbt wrote into a model's compiled SQL.
+type Input struct {
+	// ID is dbt's unique id, and Relation the text that stands for it.
+	ID, Relation string
+}
+
+// Text is a model's compiled SQL as the macro file reads it: without comments, and with ids for relations, so that it is
+// the same on every target.
+type Text struct {
+	// masked has the SQL's offsets, with comments blanked and inputs struck out.
+	masked   []byte
+	mentions []mention
+}
+
+type mention struct {
+	start, end int
+	id         string
+}
+
+const struckOut = 1
+
+// Read finds the inputs in a model's compiled SQL.
+func Read(sql string, inputs []Input) *Text {
+	t := &Text{masked: []byte(sql)}
+	for piece := range pieces(sql) {
+		if piece.comment {
+			copy(t.masked[piece.start:piece.end], strings.Repeat(" ", piece.end-piece.start))
+		}
+	}
+	uncommented := string(t.masked)
+	for _, input := range slices.SortedFunc(slices.Values(inputs), func(a, b Input) int { return cmp.Compare(a.ID, b.ID) }) {
+		name := input.Relation
+		for from := 0; name != ""; {
+			i := strings.Index(uncommented[from:], name)
+			if i < 0 {
+				break
+			}
+			start, end := from+i, from+i+len(name)
+			if from = start + 1; string(t.masked[start:end]) == name && !t.splitsWord(start) && !t.splitsWord(end) {
+				t.mentions, from = append(t.mentions, mention{start, end, input.ID}), end
+				copy(t.masked[start:end], slices.Repeat([]byte{struckOut}, len(name)))
+			}
+		}
+	}
+	slices.SortFunc(t.mentions, func(a, b mention) int { return a.start - b.start })
+	return t
+}
+
+func (t *Text) splitsWord(at int) bool {
+	return at > 0 && at < len(t.masked) && isWordByte(t.masked[at-1]) && isWordByte(t.masked[at])
+}
+
+// Mention returns the input that is written at a span of the SQL, and which of its mentions that is, counted from 1.
+func (t *Text) Mention(start, end int) (id string, number int) {
+	i, found := slices.BinarySearchFunc(t.mentions, start, func(m mention, start int) int { return m.start - start })
+	if !found || t.mentions[i].end != end {
+		return "", 0
+	}
+	for _, earlier := range t.mentions[:i+1] {
+		if earlier.id == t.mentions[i].id {
+			number++
+		}
+	}
+	return t.mentions[i].id, number
+}
+
+// MentionByHand is Mention for a table that the SQL names by hand. names lists all such tables, in the order of their
+// watches. It returns 0 when the macro file would not find this one.
+func (t *Text) MentionByHand(start, end int, names []string) (number int) {
+	text := string(t.masked)
+	for at := 0; at <= start; at++ {
+		i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(text[at:], name) })
+		if i < 0 {
+			continue
+		}
+		if names[i] == text[start:end] {
+			if number++; at == start {
+				return number
+			}
+		}
+		at += len(names[i]) - 1
+	}
+	return 0
+}
+
+// Pin ties a plan to the SQL that it was made for.
+func (t *Text) Pin(plan Plan) string {
+	var named strings.Builder
+	from := 0
+	for _, m := range t.mentions {
+		named.Write(t.masked[from:m.start])
+		named.WriteString("<<" + m.id + ">>")
+		from = m.end
+	}
+	named.Write(t.masked[from:])
+
+	sql := strings.TrimSpace(named.String())
+	tokens := make([]byte, 0, len(sql)+len(sql)/2)
+	for piece := range pieces(sql) {
+		token := sql[piece.start:piece.end]
+		if strings.EqualFold(token, "with") {
+			token = ","
+		}
+		if !piece.comment {
+			tokens = append(append(tokens, token...), ' ')
+		}
+	}
+	return digest(digest(strings.TrimSuffix(string(tokens), " ")) + plan.pinned())[:16]
+}
+
+// Layout is a watch's hash of its input's column names.
+func Layout(columns []string) string { return digest(strings.ToLower(strings.Join(columns, ",")))[:8] }
+
+// digest is dbt's local_md5, the only hash that its Jinja has. It guards against accidents, not attacks.
+func digest(text string) string {
+	sum := md5.Sum([]byte(text))
+	return hex.EncodeToString(sum[:])
+}

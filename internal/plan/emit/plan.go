@@ -1,0 +1,161 @@
+// Package emit is the contract between the planner and the macro file: the plan as a model carries it, the pin that
+// ties it to the model's SQL, and the file itself.
+package emit
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/incrementalize/incrementalize/internal/jinja"
+)
+
+// Plan is a model's meta.refresh_by_unit. The head of the macro file explains each field.
+type Plan struct {
+	Unit    []string `json:"unit"`
+	Watches []Watch  `json:"watch"`
+	Pins    []string `json:"pins"`
+}
+
+// Watch is one way in which an input reaches the result.
+type Watch struct {
+	Input   string   `json:"input"`
+	Name    string   `json:"name,omitempty"`
+	Read    int      `json:"read,omitempty"`
+	Alias   string   `json:"alias,omitempty"`
+	Key     []string `json:"key"`
+	Through string   `json:"through,omitempty"`
+	Equals  []string `json:"equals,omitempty"`
+	Nulls   Nulls    `json:"nulls,omitempty"`
+	// Columns is nil for all of them, and empty when only the number of rows counts.
+	Columns []string `json:"columns,omitzero"`
+	Lacks   []string `json:"lacks,omitempty"`
+	Layout  string   `json:"layout,omitempty"`
+}
+
+// Nulls says how a watch's join treats NULL, if not as = does.
+type Nulls string
+
+// The other ways of treating NULL.
+const (
+	NullsMatch         Nulls = "match"
+	NullsMatchAnything Nulls = "anything"
+)
+
+// AllColumns, among a watch's columns, stands for all that the input has when the run starts.
+const AllColumns = "*"
+
+// ParsePlan reads a plan as the manifest has it.
+func ParsePlan(text string) (Plan, error) {
+	var plan Plan
+	if err := json.Unmarshal([]byte(text), &plan); err != nil {
+		return Plan{}, fmt.Errorf("meta.refresh_by_unit is not a plan: %w", err)
+	}
+	return plan, nil
+}
+
+// SameAs reports whether two plans differ at most in their pins.
+func (p Plan) SameAs(other Plan) bool { return p.pinned() == other.pinned() }
+
+// entry is a key of a watch, with its value written out.
+type entry struct{ key, value string }
+
+// entries lists the fields that are set, in the order in which they read best.
+func (w Watch) entries(quote func(string) string) []entry {
+	var entries []entry
+	text := func(key, value string) {
+		if value != "" {
+			entries = append(entries, entry{key, quote(value)})
+		}
+	}
+	texts := func(key string, values []string, always bool) {
+		if len(values) > 0 || always {
+			entries = append(entries, entry{key, list(values, quote)})
+		}
+	}
+	text("input", w.Input)
+	text("name", w.Name)
+	if w.Read > 0 {
+		entries = append(entries, entry{"read", strconv.Itoa(w.Read)})
+	}
+	text("alias", w.Alias)
+	texts("key", w.Key, true)
+	text("through", w.Through)
+	texts("equals", w.Equals, false)
+	text("nulls", string(w.Nulls))
+	texts("columns", w.Columns, w.Columns != nil)
+	texts("lacks", w.Lacks, false)
+	text("layout", w.Layout)
+	return entries
+}
+
+func list(values []string, quote func(string) string) string {
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = quote(value)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+func dictionary(entries []entry, quote func(string) string) []string {
+	pairs := make([]string, len(entries))
+	for i, e := range entries {
+		pairs[i] = quote(e.key) + ": " + e.value
+	}
+	return pairs
+}
+
+// pinned is the unit and the watches as dbt's tojson writes them, with sorted keys.
+func (p Plan) pinned() string {
+	watches := make([]string, len(p.Watches))
+	for i, watch := range p.Watches {
+		entries := watch.entries(pythonJSON)
+		slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.key, b.key) })
+		watches[i] = "{" + strings.Join(dictionary(entries, pythonJSON), ", ") + "}"
+	}
+	return "[" + list(p.Unit, pythonJSON) + ", [" + strings.Join(watches, ", ") + "]]"
+}
+
+// pythonJSON quotes text as Python does, which escapes all but ASCII. encoding/json escapes other characters.
+func pythonJSON(text string) string {
+	var out strings.Builder
+	for _, unit := range utf16.Encode([]rune(text)) {
+		switch i := strings.IndexRune("\"\\\n\r\t\b\f", rune(unit)); {
+		case i >= 0:
+			out.WriteString(`\` + `"\nrtbf`[i:i+1])
+		case unit < ' ' || unit > '~':
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		default:
+			out.WriteByte(byte(unit))
+		}
+	}
+	return `"` + out.String() + `"`
+}
+
+const lineWidth = 120
+
+// Meta is the plan as a Jinja dictionary, for a line that is indented by four spaces.
+func (p Plan) Meta() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "{\n        'unit': %s,\n        'watch': [\n", list(p.Unit, jinja.Quote))
+	for _, watch := range p.Watches {
+		line := "            {"
+		for i, pair := range dictionary(watch.entries(jinja.Quote), jinja.Quote) {
+			switch {
+			case i == 0:
+			case len(line)+len(pair)+len(", },") > lineWidth:
+				out.WriteString(line + ",\n")
+				line = "             "
+			default:
+				line += ", "
+			}
+			line += pair
+		}
+		out.WriteString(line + "},\n")
+	}
+	fmt.Fprintf(&out, "        ],\n        'pins': %s,\n    }", list(p.Pins, jinja.Quote))
+	return out.String()
+}
