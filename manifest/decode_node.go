@@ -183,6 +183,9 @@ func (c *Config) decodeStorage(key string, v value) {
 
 func (c *Config) decodeMeta(meta value) {
 	c.Silenced = append(c.Silenced, meta.get("incrementalize.ignore").list()...)
+	if plan := meta.get("refresh_by_unit"); !plan.isNull() {
+		c.RefreshByUnit = string(plan)
+	}
 }
 
 func decodeHooks(hooks value) []string {

@@ -152,6 +152,8 @@ type Config struct {
 	HasGrants  bool
 	CopyGrants bool
 
+	// RefreshByUnit is meta.refresh_by_unit as JSON: the plan of a model that has an exact patch. It is empty for any other.
+	RefreshByUnit string
 	// Silenced lists the codes under meta.incrementalize.ignore.
 	Silenced []string
 }

@@ -106,9 +106,14 @@ func lastValue(calls []configCall, setting Setting) (jinja.Span, bool) {
 	return jinja.Span{}, false
 }
 
-// closingCall adds a call on a line of its own after everything else, and keeps a missing final newline missing.
+// closingCall adds a call on a line of its own after everything else.
 func closingCall(source string, settings []Setting) edit {
-	text := "\n" + newConfigCall(settings)
+	return closingLines(source, newConfigCall(settings))
+}
+
+// closingLines adds lines after everything else, and keeps a missing final newline missing.
+func closingLines(source, lines string) edit {
+	text := "\n" + strings.TrimSuffix(lines, "\n")
 	if strings.HasSuffix(source, "\n") {
 		text += "\n"
 	} else {

@@ -71,8 +71,11 @@ func (e *Editor) Convert(plan Plan) (Patch, error) {
 	if err != nil {
 		return Patch{}, err
 	}
-	header := comment(plan)
+	header := comment(plan) + plan.Opening
 	var body []edit
+	if plan.Closing != "" {
+		body = append(body, closingLines(source, plan.Closing))
+	}
 	if plan.Filter != nil {
 		f := newFilterWriter(e, plan.Filter)
 		var opening string

@@ -153,6 +153,9 @@ var scoreRules = []scoreRule{
 	{signal: rules.InsufficientHistory, applies: func(e *Evidence, _ Plan) bool { return e.ROI.InsufficientHistory }},
 }
 
+// aboutWorth lists the rules that judge the builds and not the plan. An exact plan guesses nothing, so only they apply to it.
+var aboutWorth = []rules.Code{rules.LowFrequency, rules.MediumTier, rules.InsufficientHistory}
+
 // Score adds up the points for a plan. Whatever the sum, a refutation makes it 0, and an open risk holds it at
 // investigate.
 func Score(e Evidence, p Plan) Confidence {
@@ -168,7 +171,7 @@ func Score(e Evidence, p Plan) Confidence {
 		return refuted(c, signals)
 	}
 	for _, rule := range scoreRules {
-		if !rule.applies(&e, p) {
+		if p.Strategy == RefreshByUnit && !slices.Contains(aboutWorth, rule.signal) || !rule.applies(&e, p) {
 			continue
 		}
 		if rule.points != 0 {

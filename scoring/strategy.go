@@ -11,6 +11,8 @@ const (
 	DeleteInsert    Strategy = "delete+insert"
 	InsertOverwrite Strategy = "insert_overwrite"
 	Microbatch      Strategy = "microbatch"
+	// RefreshByUnit is that of an exact patch, whose rows are written by a hook and not by dbt.
+	RefreshByUnit Strategy = "refresh_by_unit"
 )
 
 // Match says what a write replaces stored rows by.

@@ -34,10 +34,12 @@ func commitCommand(env *environment) *cli.Command {
 }
 
 type commitJSON struct {
-	SchemaVersion int               `json:"schema_version"`
-	Branch        *string           `json:"branch"`
-	Commits       []commitEntryJSON `json:"commits"`
-	Skipped       []commitEntryJSON `json:"skipped"`
+	SchemaVersion int     `json:"schema_version"`
+	Branch        *string `json:"branch"`
+	// MacrosCommit is the hash of the first commit, when that adds or upgrades the macro file.
+	MacrosCommit string            `json:"macros_commit,omitempty"`
+	Commits      []commitEntryJSON `json:"commits"`
+	Skipped      []commitEntryJSON `json:"skipped"`
 	// HeldBack has the patches that the flags did not ask for.
 	HeldBack []commitEntryJSON `json:"held_back"`
 }
@@ -74,6 +76,11 @@ func (e *environment) commit(c *cli.Context) error {
 			out.Skipped = append(out.Skipped, commitEntryJSON{Model: name, Reason: err.Error()})
 			continue
 		}
+		if r.NeedsMacros() && scan.Macros != nil {
+			options.First = &git.Change{Message: report.MacrosMessage(*scan.Macros), Files: scan.Macros.Files}
+		} else if r.NeedsMacros() {
+			basis.Files = append(basis.Files, workspace.MacroPath())
+		}
 		names = append(names, name)
 		options.Commits = append(options.Commits, git.Change{Message: e.secrets.Hide(report.CommitMessage(r)), Files: r.Patch.Files, Basis: basis})
 	}
@@ -86,6 +93,7 @@ func (e *environment) commit(c *cli.Context) error {
 	for _, skipped := range result.Skipped {
 		out.Skipped = append(out.Skipped, commitEntryJSON{Model: names[skipped.Index], Reason: skipped.Reason})
 	}
+	out.MacrosCommit = result.First
 	for _, committed := range result.Committed {
 		out.Branch = &result.Branch
 		out.Commits = append(out.Commits, commitEntryJSON{Model: names[committed.Index], Hash: committed.Hash})
@@ -113,6 +121,9 @@ func holdBack(r *pipeline.Recommendation, investigate, verifiedOnly bool) string
 
 func (e *environment) listCommits(out commitJSON, revision string) {
 	const shortHash = 8
+	if out.MacrosCommit != "" {
+		fmt.Fprintln(e.stdout, out.MacrosCommit[:shortHash], "the macro file")
+	}
 	for _, commit := range out.Commits {
 		fmt.Fprintln(e.stdout, commit.Hash[:shortHash], printable(commit.Model))
 	}

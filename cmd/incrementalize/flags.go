@@ -48,6 +48,7 @@ func projectFlags(formats []string, own ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Category: choices, Name: "watermark", Usage: "filter on this `COLUMN` of the model or its input"},
 		&cli.StringFlag{Category: choices, Name: "lookback", Usage: "reach back this `LONG`, such as 3d or 2w"},
 		&cli.StringFlag{Category: choices, Name: "strategy", Usage: "use `STRATEGY`: " + strings.Join(strategies, ", "), Action: oneOf("strategy", strategies)},
+		&cli.BoolFlag{Category: choices, Name: "plain", Usage: "use dbt's own strategies and no macro file, as the four above do too"},
 		&cli.StringSliceFlag{Category: choices, Name: "accept", Usage: "turn the open risk `CODE` into a stated assumption"},
 	)
 }
@@ -82,7 +83,7 @@ func (e *environment) options(c *cli.Context) (pipeline.Options, error) {
 		},
 		Select: c.StringSlice("select"), Exclude: c.StringSlice("exclude"),
 		History: c.StringSlice("history"), HistoryTarget: c.String("history-target"),
-		Offline: c.Bool("offline"), IgnoreROI: c.Bool("ignore-roi"), Threads: c.Int("threads"), Timeout: c.Duration("timeout"),
+		Plain: c.Bool("plain"), Offline: c.Bool("offline"), IgnoreROI: c.Bool("ignore-roi"), Threads: c.Int("threads"), Timeout: c.Duration("timeout"),
 		Secrets: &e.secrets, ShowValues: c.Bool("show-values"), Warn: e.warn, Progress: e.progress,
 	}
 	e.printsJSON = (c.String("format") == "json" || c.String("format") == "sarif") && !c.Bool("dry-run")

@@ -21,6 +21,7 @@ const (
 	investigateFolder = "investigate"
 	patchSuffix       = ".patch"
 	summaryFile       = "summary.md"
+	macrosFile        = "_macros" + patchSuffix
 )
 
 func patchCommand(env *environment) *cli.Command {
@@ -61,6 +62,9 @@ func (e *environment) patch(c *cli.Context) error {
 		files = append(files, file)
 	}
 	all := slices.Clip(files)
+	if scan.Macros != nil {
+		all = append(all, patchdir.File{Path: macrosFile, Subject: "the macro file that exact patches call", Body: scan.Macros.Diff()})
+	}
 	if len(scan.Recommendations) > 0 || !workspace.Narrowed() {
 		var summary strings.Builder
 		if err := report.Markdown(&summary, scan); err != nil {

@@ -228,7 +228,7 @@ func lastSnapshot(t *testing.T, project *projecttest.Project, name string) *fing
 
 func openWorkspace(t testing.TB, project *projecttest.Project) *pipeline.Workspace {
 	t.Helper()
-	options := pipeline.Options{Offline: true, IgnoreROI: true}
+	options := pipeline.Options{Plain: true, Offline: true, IgnoreROI: true}
 	options.ProjectDir, options.Getenv = project.Dir, func(string) (string, bool) { return "", false }
 	w, err := pipeline.Open(options)
 	if err != nil {

@@ -19,7 +19,7 @@ import (
 // converted returns the project with every patch applied that `patch` would write, and the patched sources.
 func converted(t *testing.T, archive *txtar.Archive, strategy scoring.Strategy) (*projecttest.Project, []string) {
 	t.Helper()
-	options := pipeline.Options{IgnoreROI: true, Overrides: plan.Overrides{Strategy: strategy}}
+	options := pipeline.Options{Plain: true, IgnoreROI: true, Overrides: plan.Overrides{Strategy: strategy}}
 	scan, err := open(t, projecttest.Write(t, string(txtar.Format(archive))), options).Scan(t.Context())
 	if err != nil {
 		t.Fatal(err)

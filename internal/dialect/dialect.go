@@ -45,6 +45,8 @@ type Dialect struct {
 	Partitioned bool
 	// DynamicTables is true when the warehouse can keep a query's result fresh by itself.
 	DynamicTables bool
+	// RefreshesByUnit is true where the macro file can refresh a table. Elsewhere it rebuilds on each run.
+	RefreshesByUnit bool
 	// NestedRecursion is true when WITH RECURSIVE may appear in a subquery.
 	NestedRecursion bool
 	// OwnOffsets is true when a zoned timestamp is truncated in its own offset, not the connection's zone.

@@ -60,7 +60,7 @@ var Postgres = &Dialect{
 	Fold: FoldLower, IdentQuote: `"`,
 	builtIns:   lazyBuiltIns("postgres"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
-	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true,
+	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true, RefreshesByUnit: true,
 
 	now:       "current_timestamp",
 	minusDays: "{x} - interval '{n} day'",
@@ -78,7 +78,7 @@ var DuckDB = &Dialect{
 	Fold: FoldNone, IdentQuote: `"`,
 	builtIns:   lazyBuiltIns("duckdb"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
-	MergeSince: [2]int{1, 10}, NestedRecursion: true,
+	MergeSince: [2]int{1, 10}, NestedRecursion: true, RefreshesByUnit: true,
 
 	now:       "current_timestamp",
 	minusDays: "{x} - interval '{n} day'",

@@ -45,7 +45,7 @@ func TestProbesRecordsAndPatchesRunOnEveryBackend(t *testing.T) {
 				}
 				project.WriteFile("target/manifest.json", strings.NewReplacer(`"first"`, fmt.Sprintf(`"day %d"`, day), "06:00:00Z", fmt.Sprintf("06:%02d:00Z", day-60)).Replace(manifest))
 				project.WriteFile("none.csv", "query_id,query_text,execution_status,start_time,execution_time\n")
-				workspace = open(t, project, pipeline.Options{IgnoreROI: true, History: []string{"none.csv"}, Warn: func(message string) {
+				workspace = open(t, project, pipeline.Options{Plain: true, IgnoreROI: true, History: []string{"none.csv"}, Warn: func(message string) {
 					if !strings.Contains(message, "none.csv") {
 						t.Error(message)
 					}

@@ -65,7 +65,7 @@ func runCase(t *testing.T, path string) {
 		t.Fatal(err)
 	}
 	project := projecttest.Write(t, string(txtar.Format(archive)))
-	options := pipeline.Options{Offline: true, IgnoreROI: true}
+	options := pipeline.Options{Plain: true, Offline: true, IgnoreROI: true}
 	if i := slices.IndexFunc(archive.Files, func(f txtar.File) bool { return f.Name == "strategy" }); i >= 0 {
 		options.Overrides.Strategy = scoring.Strategy(strings.TrimSpace(string(archive.Files[i].Data)))
 	}

@@ -99,7 +99,7 @@ func (s *shop) build(day int) {
 
 func (s *shop) record() (added int) {
 	s.t.Helper()
-	workspace := open(s.t, s.Project, pipeline.Options{IgnoreROI: true})
+	workspace := open(s.t, s.Project, pipeline.Options{Plain: true, IgnoreROI: true})
 	defer workspace.Close()
 	records, err := workspace.Record(s.t.Context())
 	if err != nil {
@@ -116,7 +116,7 @@ func (s *shop) record() (added int) {
 func (s *shop) verdicts() map[string]string {
 	s.t.Helper()
 	got := map[string]string{}
-	for _, r := range scan(s.t, s.Project, pipeline.Options{IgnoreROI: true}).Recommendations {
+	for _, r := range scan(s.t, s.Project, pipeline.Options{Plain: true, IgnoreROI: true}).Recommendations {
 		got[r.Node.Name] = fmt.Sprint(r.Status, " ", r.Blocking)
 		if r.Status != scoring.DoNotRecommend {
 			got[r.Node.Name] += fmt.Sprintf(" %s %v %dd", r.Plan.Strategy, r.Match, r.LookbackDays)

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/incrementalize/incrementalize/internal/rules"
 	"github.com/incrementalize/incrementalize/internal/shape"
@@ -172,4 +175,32 @@ func (w *Workspace) line(node *manifest.Node, offset int) rewrite.Line {
 		finder.lines[offset] = editor.Line(offset)
 	}
 	return finder.lines[offset]
+}
+
+// folderSetting is a key of dbt_project.yml that lists folders, with dbt's default.
+type folderSetting struct{ key, fallback string }
+
+var (
+	testFolders  = folderSetting{"test-paths", "tests"}
+	macroFolders = folderSetting{"macro-paths", "macros"}
+)
+
+// firstFolder is the first of a setting's folders that lies in the project.
+func (w *Workspace) firstFolder(setting folderSetting) string {
+	var settings map[string]yaml.Node
+	var folders []string
+	if text, err := w.ReadFile("dbt_project.yml"); err == nil && yaml.Unmarshal([]byte(text), &settings) == nil {
+		_ = new(settings[setting.key]).Decode(&folders) // anything but a list leaves the default
+	}
+	for _, folder := range folders {
+		if folder = path.Clean(filepath.ToSlash(folder)); filepath.IsLocal(folder) {
+			return folder
+		}
+	}
+	return setting.fallback
+}
+
+func isMissing(err error) bool {
+	_, stale := errors.AsType[staleError](err)
+	return stale
 }

@@ -35,6 +35,12 @@ func (w *Workspace) finish(c *candidate) {
 		c.Confidence = scoring.Score(evidence, scoring.Plan{})
 	}
 	w.guarded(c, func() { w.finishSurvivors(c) })
+	if !w.wantsPlain() {
+		if w.guarded(c, func() { w.finishExact(c) }); c.Status == "" {
+			c.Exact = nil
+			w.scoreExact(c)
+		}
+	}
 	if c.Status != scoring.DoNotRecommend {
 		c.WorkShare = new(c.Work.Share())
 		if c.Verdict != nil && c.Verdict.WorkShare != nil && !c.Work.ReachesScan {

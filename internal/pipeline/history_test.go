@@ -63,7 +63,7 @@ func TestRedshiftStrategyMatrix(t *testing.T) {
 	}
 	project := projecttest.Write(t, archive.String()+"-- history.csv --\n"+history.String())
 	got := map[string]string{}
-	for _, r := range scan(t, project, pipeline.Options{Offline: true, History: []string{"history.csv"}}).Recommendations {
+	for _, r := range scan(t, project, pipeline.Options{Plain: true, Offline: true, History: []string{"history.csv"}}).Recommendations {
 		got[r.Node.Name] = fmt.Sprintf("%s %s %v", r.Status, r.Plan.Strategy, r.Blocking)
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -95,7 +95,7 @@ select * from {{ source('raw', 'views') }}
 -- history.csv --
 `+history.String())
 	got := map[string]string{}
-	for _, r := range scan(t, project, pipeline.Options{Offline: true, History: []string{"*.csv"}}).Recommendations {
+	for _, r := range scan(t, project, pipeline.Options{Plain: true, Offline: true, History: []string{"*.csv"}}).Recommendations {
 		got[r.Node.Name] = fmt.Sprint(r.Blocking)
 	}
 	if diff := cmp.Diff(map[string]string{"all_views": "[]", "all_tickets": "[rows_may_change]", "shrinking": "[rows_vanish]"}, got); diff != "" {
@@ -115,7 +115,7 @@ func TestAConversionShowsWhatItSaved(t *testing.T) {
 		}
 	}
 	project := projecttest.Write(t, "-- adapter --\nredshift\n-- models/orders.sql --\n{{ config(materialized='incremental') }} select 1\n-- history.csv --\n"+history.String())
-	options := pipeline.Options{Offline: true, History: []string{"history.csv"}}
+	options := pipeline.Options{Plain: true, Offline: true, History: []string{"history.csv"}}
 	options.Vars = "{incremental_usd_per_hour: 10}"
 	converted := scan(t, project, options).Converted
 	if len(converted) != 1 || converted[0].Savings == nil {

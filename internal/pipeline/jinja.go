@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/jinja"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/rules"
 	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/internal/sqlparse"
@@ -21,6 +22,8 @@ const (
 	runsQuery
 	readsTarget
 	callsConfig
+	readsVar
+	readsEnvironment
 )
 
 type habitWord struct {
@@ -31,6 +34,7 @@ type habitWord struct {
 var habitWords = []habitWord{
 	{"run_started_at", readsClock}, {"invocation_id", readsClock}, {".now(", readsClock}, {".utcnow(", readsClock}, {"date.today(", readsClock},
 	{"datetime.today(", readsClock}, {"run_query", runsQuery}, {"load_result", runsQuery}, {"target.", readsTarget}, {"config(", callsConfig},
+	{"adapter.execute", runsQuery}, {"env_var(", readsEnvironment}, {"var(", readsVar}, {"target[", readsTarget},
 }
 
 // habitsOf looks only inside tags, so that SQL and comments cannot mislead it.
@@ -47,7 +51,12 @@ func habitsOf(source string) habits {
 		if token.Kind != jinja.Expression && token.Kind != jinja.Statement {
 			continue
 		}
-		tag := token.Inner.In(source)
+		tag := strings.ReplaceAll(token.Inner.In(source), "target.type", "") // which all of a project's targets share
+		if strings.HasPrefix(tag, "config(") {
+			// What it reads goes into settings, not into the SQL.
+			found |= callsConfig
+			continue
+		}
 		for _, h := range habitWords {
 			// dbt_date.now() and its kin write SQL, which the analysis sees for itself.
 			if strings.Contains(tag, h.word) && !strings.Contains(tag, "dbt_date"+h.word) && !strings.Contains(tag, "dbt_"+h.word) {
@@ -74,8 +83,8 @@ func (w *Workspace) macro(id string, calling []string) macroInfo {
 		return macroInfo{}
 	}
 	info := macroInfo{name: macro.Name}
-	// dbt's own macros change with its version, and a date spine's query only counts the days that it covers.
-	if macro.Package != "dbt" && macro.Package != "dbt_"+w.Manifest.Adapter && !strings.HasSuffix(macro.Name, "get_intervals_between") {
+	// dbt's own macros change with its version, and a date spine's query only counts the days that it covers. Our guard writes no SQL.
+	if macro.Name != emit.GuardMacro && macro.Package != "dbt" && macro.Package != "dbt_"+w.Manifest.Adapter && !strings.HasSuffix(macro.Name, "get_intervals_between") {
 		info.habits = habitsOf(macro.SQL)
 		text := []byte(macro.SQL)
 		for _, called := range macro.DependsOn {

@@ -138,7 +138,7 @@ func newWorld(t *testing.T) *world {
 		archive.WriteString("-- models/" + name + ".sql --\n" + w.files[name])
 	}
 	w.project = projecttest.Write(t, archive.String())
-	w.scan = scan(t, w.project, pipeline.Options{Offline: true, IgnoreROI: true})
+	w.scan = scan(t, w.project, pipeline.Options{Plain: true, Offline: true, IgnoreROI: true})
 
 	var err error
 	config := duckdb.Config{Path: "warehouse.duckdb", Settings: map[string]string{"threads": "1"}}

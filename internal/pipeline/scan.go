@@ -7,6 +7,7 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/rules"
 	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -24,6 +25,8 @@ type Scan struct {
 	Skipped []*manifest.Node
 	// Converted lists the models that became incremental within the history.
 	Converted []Conversion
+	// Macros adds or upgrades the macro file. It is nil unless a patch needs that.
+	Macros *rewrite.Patch
 	// Probed is true when the warehouse was asked about the data.
 	Probed   bool
 	Warnings []string
@@ -44,6 +47,9 @@ type Recommendation struct {
 	// Reasons places each of the decision's blocking signals, strongest first.
 	Reasons []Finding
 
+	// Exact is the plan of an exact patch, and Plain then what --plain would give in its place, if anything.
+	Exact *emit.Plan
+	Plain *PlainAlternative
 	// Patch is nil when there is no template. It is unsafe when the status is do_not_recommend.
 	Patch *rewrite.Patch
 	// Verdict is the latest verification of this very patch.
@@ -69,8 +75,10 @@ type candidate struct {
 	draft     *plan.Draft
 	survivors *survivorDraft
 	editor    *rewrite.Editor
-	evidence  ledger.Evidence
-	verdicts  []ledger.Verdict
+	// obstacle says why there is no editor.
+	obstacle *rules.Finding
+	evidence ledger.Evidence
+	verdicts []ledger.Verdict
 }
 
 // Scan assesses every selected table model.
@@ -107,6 +115,7 @@ func (w *Workspace) Scan(ctx context.Context) (*Scan, error) {
 			scan.Skipped = append(scan.Skipped, node)
 		}
 	}
+	scan.Macros = w.macroPatchFor(scan.Recommendations)
 	scan.Converted, scan.Warnings = w.conversions(past), slices.Clone(w.warnings)
 	return scan, nil
 }
@@ -206,7 +215,7 @@ func (w *Workspace) draftOne(c *candidate, query *shape.Query) {
 	if model.Overrides.Strategy == Survivors || model.Overrides.Strategy == SurvivorsSplit {
 		model.Overrides.Strategy = scoring.NoStrategy
 	}
-	if c.editor = editor; editor != nil {
+	if c.editor, c.obstacle = editor, obstacle; editor != nil {
 		model.CanPlace = editor.CanPlace
 	}
 	if c.draft = plan.NewDraft(model, query); obstacle != nil {

@@ -3,11 +3,8 @@ package pipeline
 import (
 	"context"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/incrementalize/incrementalize/internal/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan"
@@ -136,7 +133,7 @@ func (w *Workspace) applySurvivorVerdict(c *candidate) {
 }
 
 func (w *Workspace) survivorProject(node *manifest.Node, source string) survivor.Project {
-	project := survivor.Project{Source: source, TestFolder: w.testFolder(), Exists: func(name string) bool {
+	project := survivor.Project{Source: source, TestFolder: w.firstFolder(testFolders), Exists: func(name string) bool {
 		_, err := os.Lstat(filepath.Join(w.Project.Dir, filepath.FromSlash(name)))
 		return err == nil
 	}}
@@ -146,17 +143,4 @@ func (w *Workspace) survivorProject(node *manifest.Node, source string) survivor
 		}
 	}
 	return project
-}
-
-// testFolder is the first of the project's test-paths.
-func (w *Workspace) testFolder() string {
-	var project struct {
-		TestPaths []string `yaml:"test-paths"`
-	}
-	if text, err := w.ReadFile("dbt_project.yml"); err == nil && yaml.Unmarshal([]byte(text), &project) == nil && len(project.TestPaths) > 0 {
-		if folder := path.Clean(filepath.ToSlash(project.TestPaths[0])); filepath.IsLocal(folder) {
-			return folder
-		}
-	}
-	return "tests"
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/rules"
 	"github.com/incrementalize/incrementalize/internal/secret"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -32,6 +33,8 @@ type Options struct {
 	Offline   bool
 	IgnoreROI bool
 
+	// Plain asks for patches that use dbt's own strategies, and no macro file.
+	Plain     bool
 	Overrides plan.Overrides
 	Accept    []rules.Code
 
@@ -65,6 +68,7 @@ type Workspace struct {
 	// described holds what the warehouse itself says of a node, which beats catalog.json.
 	described map[string]telemetry.Table
 	macros    sync.Map // macro id to its habits
+	tables    sync.Map // node to its *rel.Table
 	lines     sync.Map // node id to its *lineFinder
 	lineages  sync.Map // node id to its lineage
 	// modelsByFile has the root project's models by the file that their paths lead to.
@@ -94,6 +98,11 @@ func Open(options Options) (*Workspace, error) {
 	hideEnvironment(w.Secrets, project, w.Manifest)
 	w.modelsByFile = sync.OnceValue(w.groupByFile)
 	w.Dialect, _ = dialect.For(w.Manifest.Adapter)
+	for _, node := range w.Manifest.Nodes {
+		if node.Config.RefreshByUnit != "" {
+			node.CompiledCode = emit.Unguard(node.CompiledCode)
+		}
+	}
 	if w.settings, err = readSettings(project); err != nil {
 		return nil, err
 	}

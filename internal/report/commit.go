@@ -6,6 +6,7 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/pipeline"
 	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/rewrite"
 )
 
 // commitWidth is git's customary width for a message.
@@ -50,4 +51,15 @@ func (d dossier) openRisks() section {
 		s.Items = append(s.Items, strings.TrimSpace(item+". "+r.Consequence+" "+r.Remedy))
 	}
 	return s
+}
+
+// MacrosMessage is the message of the commit that adds the macro file, or upgrades it.
+func MacrosMessage(patch rewrite.Patch) string {
+	verb := "Upgrade"
+	if patch.Files[0].Created {
+		verb = "Add"
+	}
+	return verb + " the refresh_by_unit macros\n\n" +
+		"Models with an exact patch call them to find what changed in their inputs,\n" +
+		"and to replace only the rows that it touches. The head of the file says how.\n"
 }

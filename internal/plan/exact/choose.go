@@ -1,0 +1,178 @@
+package exact
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/plan/route"
+	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+)
+
+const (
+	// maxTries bounds the columns that are tried as a unit, and enough is how many that route are worth comparing.
+	maxTries, enough = 64, 4
+	maxUnitColumns   = 4
+
+	// changedShare is the share of an input's rows that is taken to change between runs.
+	changedShare = 0.005
+	// defaultSlice is the share of the table that is taken to be recomputed, where sizes cannot say.
+	defaultSlice = 0.05
+	// maxSlice is where the macro file finds a rebuild cheaper.
+	maxSlice = 0.5
+	// smallInput is the most rows that an input may have for a change in it to be worth a rebuild.
+	smallInput = 10_000
+)
+
+// choice is a unit with its routes, or with the reason that it has none.
+type choice struct {
+	unit   []candidate
+	routes []*route.Watch
+	err    error
+	// unrouted is a watch whose every change would rebuild the table, and that changes too often for that.
+	unrouted *route.Watch
+	slice    float64
+	// guessed is true when nothing shows that the unit has many values.
+	guessed bool
+}
+
+func (p *planner) choose() {
+	choices := p.choices()
+	if len(choices) == 0 {
+		detail := "no output column can be compared from run to run"
+		if !p.Query.Complete {
+			detail = "the output's columns are not known; `dbt docs generate` or a connection would show them"
+		}
+		p.add(rules.NoUnit, -1, detail)
+		return
+	}
+	best := slices.MinFunc(choices, compareChoices)
+	p.Routes, p.Slice = best.routes, best.slice
+	switch blocked, _ := errors.AsType[*route.Blocked](best.err); {
+	case blocked != nil:
+		p.explain(blocked.By, "")
+	case best.err != nil:
+		p.add(rules.NotPlanned, -1, fmt.Sprintf("it reads its inputs in over %d ways", route.MaxWatches))
+	case best.unrouted != nil:
+		p.explain(best.unrouted.Cause, best.unrouted.Scan.Table.Name)
+	case best.slice > maxSlice:
+		p.add(rules.FewUnits, -1, fmt.Sprintf("the table has %d rows, so a change in %g%% of its input would touch %.0f%% of them", *p.Rows, 100*changedShare, 100*best.slice))
+	default:
+		var err error
+		if p.Result.Plan, err = p.write(best); err != nil {
+			p.unreadable(err)
+		} else if best.guessed {
+			p.add(rules.UnitMayBeCoarse, -1, "nothing shows that "+strings.Join(p.Result.Plan.Unit, ", ")+" has many values")
+		}
+	}
+}
+
+func (p *planner) choices() []choice {
+	candidates, dependencies := p.candidates(), rel.Derive(p.Query.Root)
+	if p.Unit != nil {
+		if unit := slices.DeleteFunc(candidates, func(c candidate) bool { return !hasName(p.Unit, c.Name) }); len(unit) == len(p.Unit) {
+			return []choice{p.try(unit, dependencies)}
+		}
+		return nil
+	}
+	var choices []choice
+	// As much of a key as can be routed together makes the finest unit that its first column allows.
+	for _, key := range p.keys(candidates, dependencies) {
+		var best choice
+		for _, next := range key[:min(len(key), maxTries)] {
+			if len(best.unit) == maxUnitColumns || best.unit != nil && (best.unit[0].grain == ownID || dependencies.IsKey(columnsOf(best.unit))) {
+				break
+			}
+			wider := p.try(append(slices.Clip(best.unit), next), dependencies)
+			if choices = append(choices, wider); wider.err == nil && wider.unrouted == nil && (best.unit == nil || len(wider.routes) <= len(best.routes)) {
+				best = wider
+			}
+		}
+	}
+	routed := 0
+	for _, c := range candidates[:min(len(candidates), maxTries)] {
+		tried := p.try([]candidate{c}, dependencies)
+		if choices = append(choices, tried); tried.err == nil && tried.unrouted == nil {
+			if routed++; routed == enough || len(tried.routes) == len(p.used.Scans) && c.grain == ownID {
+				break
+			}
+		}
+	}
+	return choices
+}
+
+func (p *planner) try(unit []candidate, dependencies rel.Dependencies) choice {
+	c := choice{unit: unit, slice: defaultSlice}
+	if c.routes, c.err = route.Unit(p.Query.Root, columnsOf(unit), p.used); c.err != nil {
+		return c
+	}
+	var largest int64
+	routed := map[*rel.Table]bool{}
+	for _, watch := range c.routes {
+		if len(watch.Key) > 0 {
+			if routed[watch.Scan.Table] = true; p.input(watch.Scan).Rows != nil {
+				largest = max(largest, *p.input(watch.Scan).Rows)
+			}
+		}
+	}
+	for _, watch := range c.routes {
+		input := p.input(watch.Scan)
+		rare := input.IsSeed || input.Rows != nil && *input.Rows <= min(smallInput, largest/100)
+		if len(watch.Key) == 0 && (!rare || routed[input.Table] || len(routed) == 0) {
+			c.unrouted = cmp.Or(c.unrouted, watch)
+		}
+		if p.Private != nil && slices.ContainsFunc(slices.Concat(watch.Key, watch.Equals), func(e *rel.Expr) bool { return p.Private(e.String()) }) {
+			c.err = &route.Blocked{By: watch.Scan}
+		}
+	}
+
+	switch finest := slices.MinFunc(unit, func(a, b candidate) int { return cmp.Compare(a.grain, b.grain) }).grain; {
+	case slices.ContainsFunc(unit, func(part candidate) bool { return part.grain == moment }):
+	case p.Rows != nil && *p.Rows > 0 && largest > 0 && dependencies.IsKey(columnsOf(unit)):
+		// The chance that a unit gets any of the changed rows, were they spread evenly.
+		c.slice = max(defaultSlice, -math.Expm1(-changedShare*float64(largest)/float64(*p.Rows)))
+	default:
+		c.guessed = finest == category && !dependencies.IsKey(columnsOf(unit)) || finest == category && p.aggregates()
+	}
+	c.guessed = c.guessed || p.widensToCategory(c.routes)
+	return c
+}
+
+// aggregates reports whether the result has fewer rows than its inputs by grouping them.
+func (p *planner) aggregates() bool {
+	return slices.ContainsFunc(p.Query.Output, func(field rel.Field) bool {
+		_, grouped := field.Column.Owner.(*rel.Aggregate)
+		return grouped
+	})
+}
+
+// widensToCategory reports whether a window makes each unit need a whole partition that may be large.
+func (p *planner) widensToCategory(routes []*route.Watch) bool {
+	return slices.ContainsFunc(routes, func(w *route.Watch) bool {
+		return w.Nulls == route.MatchEachOther && w.Through.Scan.Table == w.Scan.Table && !slices.ContainsFunc(w.Key, func(key *rel.Expr) bool {
+			return key.Class.IsTime() || key.Reads(func(c *rel.Column) bool { return p.grainOf(rel.Field{Name: c.Name, Column: c}, false) != category })
+		})
+	})
+}
+
+func compareChoices(a, b choice) int {
+	flaws := func(c choice) []bool { return []bool{c.err != nil, c.unrouted != nil, c.slice > maxSlice, c.guessed} }
+	if order := slices.CompareFunc(flaws(a), flaws(b), compareBools); order != 0 || a.err != nil {
+		return order
+	}
+	return cmp.Or(cmp.Compare(len(a.routes), len(b.routes)), cmp.Compare(a.unit[0].grain, b.unit[0].grain), cmp.Compare(len(b.unit), len(a.unit)))
+}
+
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}

@@ -1,0 +1,118 @@
+// Package exact plans a refresh by unit: it picks the unit, and says what stands against it. Nothing here does I/O.
+//
+// A plan is right because of the SQL alone. Names, declared keys and row counts only choose among right plans.
+package exact
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/narrow"
+	"github.com/incrementalize/incrementalize/internal/plan/route"
+	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/internal/sqlparse"
+)
+
+// Model is a model to plan.
+type Model struct {
+	ID, Name string
+	// SQL is as dbt compiled it for a full build, with any ephemeral parents inlined.
+	SQL     string
+	Dialect *dialect.Dialect
+	// Path is where the model itself is stored, as the warehouse spells it.
+	Path   []string
+	Inputs []Input
+	// Keys are the sets of output columns that the project declares unique, and Rows the table's size, if known.
+	Keys [][]string
+	Rows *int64
+	// Unit, if set, is the only unit to try.
+	Unit []string
+	// Private reports whether some SQL holds a value that a patch must not repeat. It may be nil.
+	Private func(sql string) bool
+}
+
+// Result is the outcome of planning.
+type Result struct {
+	// Query is nil when the SQL could not be bound.
+	Query *rel.Query
+	// Plan is nil when a finding refutes the model.
+	Plan   *emit.Plan
+	Routes []*route.Watch
+	// Slice is the share of the table's rows that a run is expected to recompute.
+	Slice    float64
+	Findings []rules.Finding
+	// Text is the SQL as the macro file reads it, for checking a pin.
+	Text *emit.Text
+}
+
+type planner struct {
+	Model
+	Result
+	used *rel.Usage
+}
+
+// Plan finds the cheapest exact refresh of a model.
+func Plan(m Model) Result {
+	p := &planner{Model: m}
+	var err error
+	p.Query, err = Bind(m.SQL, m.Dialect, m.Inputs)
+	p.Text = emit.Read(m.SQL, spellings(m, p.Query))
+	if err != nil {
+		p.unreadable(err)
+		return p.Result
+	}
+	p.findHazards()
+	if !p.refuted() {
+		p.choose()
+	}
+	return p.Result
+}
+
+func (p *planner) add(code rules.Code, offset int, detail string) {
+	finding := rules.Finding{Code: code, At: rules.Place{Node: p.ID, Offset: offset}, Detail: detail}
+	if !slices.Contains(p.Findings, finding) {
+		p.Findings = append(p.Findings, finding)
+	}
+}
+
+func (p *planner) refuted() bool {
+	return slices.ContainsFunc(p.Findings, func(f rules.Finding) bool { return f.Code.Rule().Effect == rules.Refutes })
+}
+
+func (p *planner) unreadable(err error) {
+	if syntax, ok := errors.AsType[*sqlparse.Error](err); ok {
+		p.add(rules.NotPlanned, syntax.Offset, syntax.Message)
+	} else {
+		p.add(rules.NotPlanned, -1, err.Error())
+	}
+}
+
+// write turns a choice into the plan that the model carries.
+func (p *planner) write(c choice) (*emit.Plan, error) {
+	watches, err := narrow.Watches(narrow.Model{SQL: p.SQL, Dialect: p.Dialect, Query: p.Query, Used: p.used, Text: p.Text, Name: p.inputName}, c.routes)
+	if err != nil {
+		return nil, err
+	}
+	plan := &emit.Plan{Watches: watches}
+	for _, field := range c.unit {
+		plan.Unit = append(plan.Unit, field.Name)
+	}
+	plan.Pins = []string{p.Text.Pin(*plan)}
+	return plan, nil
+}
+
+// inputName is the shortest end of an id that no other input's has: a model's name, or source.table.
+func (p *planner) inputName(id string) string {
+	parts := strings.Split(id, ".")
+	for from := min(2, len(parts)-1); from > 0; from-- {
+		name := strings.Join(parts[from:], ".")
+		if !slices.ContainsFunc(p.Inputs, func(other Input) bool { return other.ID != id && strings.HasSuffix(other.ID, "."+name) }) {
+			return name
+		}
+	}
+	return id
+}

@@ -1,0 +1,72 @@
+package exact
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+)
+
+// explain refutes the model at the operator that mixes units. input names a table of which that leaves every row mattering.
+func (p *planner) explain(cause rel.Node, input string) {
+	code, detail := rules.NoUnit, "no output column stays the same through this step"
+	switch n := cause.(type) {
+	case *rel.Opaque:
+		detail = "each row of " + string(n.Barrier) + " may depend on every row below it"
+		code = cmp.Or(map[rel.Barrier]rules.Code{rel.Limit: rules.RowLimit, rel.Sample: rules.RowLimit, rel.Recursion: rules.Recursion}[n.Barrier], code)
+	case *rel.Aggregate:
+		switch {
+		case n.HasSets:
+			code, detail = rules.Subtotals, "no output column is a key of every grouping set"
+		case len(n.Keys) == 0:
+			code, detail = rules.DependsOnTotal, "this is a total over all rows"
+		default:
+			detail = "no output column stays the same within these groups"
+		}
+	case *rel.Window:
+		if detail = "the window's partitions cannot be followed to an input's rows"; len(n.Partition) == 0 {
+			code, detail = rules.DependsOnTotal, "the window spans all rows"
+		}
+	case *rel.Apply:
+		code, detail = rules.DependsOnTotal, "no equality ties the subquery to the row that reads it"
+	case *rel.Join:
+		if detail = "no output column comes from a side of this join that always has a row"; input != "" {
+			code, detail = rules.InputNotRouted, "no equality in this join can be followed to an input's rows"
+		}
+	case *rel.SetOp:
+		detail = "no output column can be followed into each branch; `dbt docs generate` or a connection shows what a * holds"
+	case *rel.Scan:
+		detail = "its key is built from a private value, which the patch would have to repeat"
+	}
+	if input != "" {
+		detail += ", so any change in " + input + " may change every row"
+	}
+	p.add(code, rel.Offset(cause), detail)
+}
+
+// Summary says in a sentence what a plan does.
+func Summary(plan emit.Plan) string {
+	return "Each run finds what changed in the inputs, deletes included, and recomputes only the rows of each " + spell(plan.Unit) + " that it touches."
+}
+
+// Describe says in a clause how one watch leads to a unit.
+func Describe(w emit.Watch) string {
+	name := cmp.Or(w.Name, w.Input)
+	switch {
+	case len(w.Key) == 0:
+		return name + ": any change rebuilds the table"
+	case w.Through == "":
+		return name + " by " + spell(w.Key)
+	}
+	return fmt.Sprintf("%s by %s, through %s of %s", name, spell(w.Key), spell(w.Equals), w.Through)
+}
+
+func spell(names []string) string {
+	if len(names) == 1 {
+		return names[0]
+	}
+	return "(" + strings.Join(names, ", ") + ")"
+}

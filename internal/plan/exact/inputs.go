@@ -1,0 +1,77 @@
+package exact
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/sql/bind"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+)
+
+// Input is a relation that a model reads: a parent, or a parent of an ephemeral one. A view or a table is watched where
+// the model reads it, so its own SQL is no concern here.
+type Input struct {
+	*rel.Table
+	// Relation is its name as dbt writes it, and Path the same as the warehouse stores it.
+	Relation string
+	Path     []string
+	Rows     *int64
+	// IsSeed is true for a file in the project, which changes only when someone edits it.
+	IsSeed bool
+}
+
+// Bind binds a model's SQL to its inputs.
+func Bind(sql string, d *dialect.Dialect, inputs []Input) (*rel.Query, error) {
+	byName := map[string][]Input{}
+	for _, input := range inputs {
+		if len(input.Path) > 0 {
+			name := strings.ToLower(input.Path[len(input.Path)-1])
+			byName[name] = append(byName[name], input)
+		}
+	}
+	return bind.SQL(sql, d, func(path []string) *rel.Table {
+		namesakes := byName[strings.ToLower(path[len(path)-1])]
+		if i := slices.IndexFunc(namesakes, func(input Input) bool { return samePath(input.Path, path) }); i >= 0 {
+			return namesakes[i].Table
+		}
+		// --defer, or a project's own ref(), may have put it elsewhere.
+		if len(namesakes) == 1 && len(path) > 1 && !strings.Contains(sql, namesakes[0].Relation) {
+			return namesakes[0].Table
+		}
+		return nil
+	})
+}
+
+// samePath lets the written path leave out its database.
+func samePath(stored, written []string) bool {
+	return len(written) >= min(2, len(stored)) && len(written) <= len(stored) && slices.EqualFunc(stored[len(stored)-len(written):], written, strings.EqualFold)
+}
+
+// spellings gives the text that dbt wrote for each input.
+func spellings(m Model, query *rel.Query) []emit.Input {
+	written := map[string]string{}
+	if query != nil {
+		for _, scan := range slices.Backward(query.Scans) {
+			if text := m.SQL[scan.Mention.Start:scan.Mention.End]; scan.Table.ID != "" {
+				written[scan.Table.ID] = text
+			}
+		}
+	}
+	spelled := make([]emit.Input, len(m.Inputs))
+	for i, input := range m.Inputs {
+		spelled[i] = emit.Input{ID: input.ID, Relation: input.Relation}
+		if text, ok := written[input.ID]; ok && text != input.Relation && (input.Relation == "" || !strings.Contains(m.SQL, input.Relation)) {
+			spelled[i].Relation = text
+		}
+	}
+	return spelled
+}
+
+func (p *planner) input(scan *rel.Scan) Input {
+	if i := slices.IndexFunc(p.Inputs, func(input Input) bool { return input.Table == scan.Table }); i >= 0 {
+		return p.Inputs[i]
+	}
+	return Input{Table: scan.Table}
+}

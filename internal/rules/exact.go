@@ -1,0 +1,38 @@
+package rules
+
+// What rules out a refresh by unit.
+var (
+	NoUnit = refutes("no_unit",
+		"No output column lets the rows of one value be recomputed without all the others.",
+		"Output the id or the day that the model's groups, windows and joins have in common.")
+	InputNotRouted = refutes("input_not_routed",
+		"An input is joined without an equality, so each change in it would rebuild the table.",
+		"Add the equality that the join implies, such as the day or the account, or make the input a seed.")
+	InputNotWatchable = refutes("input_not_watchable",
+		"Some rows come from something that a run cannot checksum and then read again unchanged.",
+		"Load them into a table first, and read that with ref() or source().")
+	SQLChangesEachRun = refutes("sql_changes_each_run",
+		"The Jinja writes the time or the id of the run into the SQL, so no two runs have the same SQL to hold a plan to.",
+		"Use SQL's current_timestamp for a build stamp, and apply any other use of the clock in a view.")
+	FewUnits = refutes("few_units",
+		"The table is a small summary of a large input, so nearly all of it changes on each run.",
+		"Keep it a table. If it is slow, group by day in a model of its own, and add the days up here.")
+	StaticModel = refutes("static_model",
+		"Nothing that the model reads changes between runs, so there is nothing to refresh.",
+		"Leave it out of the frequent jobs.")
+	NotPlanned = refutes("not_planned",
+		"A plan must follow all of the model's SQL, and part of it could not be followed.",
+		"Rewrite that part, or see whether `incrementalize explain {model} --plain` has a patch.")
+)
+
+// What a refresh by unit leaves open.
+var (
+	UnitMayBeCoarse = risk("unit_may_be_coarse",
+		"The rows are right either way, but if the unit has few values then most runs will rebuild the table.",
+		"Count its values, and pass --accept unit_may_be_coarse if a day's changes touch few of them.",
+		"a run's changes touch few of the units")
+	RefreshUnsupported = risk("refresh_unsupported",
+		"The macro file cannot refresh by unit on this warehouse. Each run would be a full build, which saves nothing.",
+		"Pass --plain for a patch that uses dbt's own strategies.",
+		"each run may be a full build until the macro file supports this warehouse")
+)
