@@ -20,7 +20,7 @@ import (
 )
 
 // BenchmarkRecordAfterAYear runs the real binary on 200 models, with a ledger of a year of hourly builds and with an
-// empty one, and compares their processor time. One run in 17 also archives, so the worst ratio needs -benchtime 17x.
+// empty one, and compares their processor time. Every model archives once in 17 runs, which -benchtime 17x covers.
 // The models are too quick to pass the ROI gate, so recording their timings does little besides using the ledger.
 func BenchmarkRecordAfterAYear(b *testing.B) {
 	const models = 200
@@ -72,11 +72,11 @@ func BenchmarkRecordAfterAYear(b *testing.B) {
 	}
 }
 
-// writeYear records the 8,760 builds before build 0, each with a random query id. The first model gets them in the
-// batches that hourly records are archived in. The others get a copy of its archive, and the last two days.
+// writeYear records the 8,760 builds before build 0, each with a random query id. The first model gets them in
+// batches of the size that hourly records are archived in. The others get a copy of its archive, and their own last days.
 func writeYear(b *testing.B, project *projecttest.Project, names []string) {
 	b.Helper()
-	const batch = 17
+	const batch = 13
 	w := openWorkspace(b, project)
 	folder := func(name string) string { return project.Path(ledger.Dir + "/models/model.shop." + name) }
 	add := func(name string, from, to int) {
@@ -93,14 +93,13 @@ func writeYear(b *testing.B, project *projecttest.Project, names []string) {
 			must(b, err)
 		}
 	}
-	add(names[0], -8760, -2*batch)
+	add(names[0], -8760, -3*batch)
 	for _, name := range names[1:] {
 		must(b, os.CopyFS(folder(name), os.DirFS(folder(names[0]))))
 		must(b, os.Remove(filepath.Join(folder(name), "newest.record")))
-		add(name, -3*batch, -2*batch)
 	}
 	for _, name := range names {
-		add(name, -2*batch, 0)
+		add(name, -3*batch, 0)
 	}
 }
 

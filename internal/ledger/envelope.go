@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 const (
@@ -61,10 +62,18 @@ func (k kind) header(body []byte) string {
 // wrap puts the header line before a body.
 func (k kind) wrap(body []byte) []byte { return append([]byte(k.header(body)+"\n"), body...) }
 
+// These are reused, since making one costs more than most files do.
+var (
+	zippers   = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+	unzippers = sync.Pool{New: func() any { return new(gzip.Reader) }}
+)
+
 // zip returns a body: gzipped JSON, a value on each line. Two bodies joined end to end are a body too.
 func zip[Wire any](values ...Wire) ([]byte, error) {
 	var body bytes.Buffer
-	writer := gzip.NewWriter(&body)
+	writer := zippers.Get().(*gzip.Writer)
+	defer zippers.Put(writer)
+	writer.Reset(&body)
 	for _, value := range values {
 		if err := json.NewEncoder(writer).Encode(value); err != nil {
 			return nil, err
@@ -76,8 +85,9 @@ func zip[Wire any](values ...Wire) ([]byte, error) {
 
 // unzip returns the values of a body, of which there is at least one.
 func unzip[Wire any](body []byte) (values []Wire, err error) {
-	reader, err := gzip.NewReader(bytes.NewReader(body))
-	if err == nil {
+	reader := unzippers.Get().(*gzip.Reader)
+	defer unzippers.Put(reader)
+	if err = reader.Reset(bytes.NewReader(body)); err == nil {
 		decoder := json.NewDecoder(io.LimitReader(reader, maxBytes))
 		for more := true; more && err == nil; more = decoder.More() {
 			var value Wire

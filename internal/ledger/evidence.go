@@ -46,7 +46,12 @@ type account struct {
 
 // HasEvidence reports whether the model was ever fingerprinted.
 func (m *Model) HasEvidence() bool {
-	return len(m.accounts) > 0 || len(evidenceKind.among(m.names)) > 0
+	for _, a := range m.accounts {
+		if a.Snapshots > 0 {
+			return true
+		}
+	}
+	return len(evidenceKind.among(m.names)) > 0
 }
 
 // Evidence returns what is known of a relation under a definition. It has no Snapshots if nothing is.

@@ -85,16 +85,16 @@ func (l *Ledger) Add(record Record) (added bool, err error) {
 
 // list names the files of a model's folder, in order.
 func list(dir string) (names []string, damage []Damage) {
-	entries, err := os.ReadDir(dir)
+	folder, err := os.Open(dir)
+	if err == nil {
+		defer folder.Close()
+		names, err = folder.Readdirnames(0)
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, []Damage{{dir, err}}
 	}
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), ".") {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, nil
+	slices.Sort(names)
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, ".") }), nil
 }
 
 // file is a record or verdict and where it is kept.

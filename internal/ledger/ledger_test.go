@@ -209,13 +209,10 @@ func TestTimings(t *testing.T) {
 	}
 
 	m := l.Read(orders)
-	if recent, whole := m.RecentBuilds(); whole || len(recent) < leastRecent || len(recent) > mostRecent || len(m.months) > 0 {
-		t.Errorf("%d recent builds took %d months to read", len(recent), len(m.months))
+	if recent, whole := m.RecentBuilds(); whole || len(recent) < leastRecent || len(recent) > mostRecent {
+		t.Errorf("%d builds are recent", len(recent))
 	}
-	since := all[45].Start
-	if window := m.Builds(since); !window[0].Start.Before(since) || len(window) > mostRecent+4 {
-		t.Errorf("the window has %d builds, from %v", len(window), window[0].Start)
-	}
+	equal(t, all[29:], m.Builds(all[30].Start))
 
 	repeated, late, future := timingOnly(hourly(-38*tenDays)), timingOnly(hourly(-38*tenDays+1)), timingOnly(hourly(1e6))
 	equal(t, []bool{false, true, false}, []bool{add(t, l, repeated), add(t, l, late), add(t, l, late)})
@@ -312,6 +309,22 @@ func TestDamageIsNamedAndKept(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestStoringABuildReadsNoOlderMonth(t *testing.T) {
+	l, r := Open(t.TempDir()), timingOnly(hourly(0))
+	for n := -2000; n < 0; n++ {
+		r.Builds = append(r.Builds, hourly(n).Builds...)
+	}
+	add(t, l, r)
+	for _, name := range timingsKind.among(names(l)) {
+		ok(t, os.WriteFile(filepath.Join(l.modelDir(orders), name), nil, 0o600))
+	}
+	m := l.Read(orders)
+	r.BuildID, r.BuiltAt, r.Builds = "next", hourly(1).BuiltAt, append(r.Builds, hourly(1).Builds...)
+	if !m.add(r) || m.save(r.BuiltAt) != nil || m.Damage != nil || len(m.recent) != leastRecent+1 {
+		t.Errorf("%d builds are recent, and these were read: %v", len(m.recent), m.Damage)
 	}
 }
 

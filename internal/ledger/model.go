@@ -34,13 +34,13 @@ type Model struct {
 	// recent holds, oldest first, the builds that are not in the archive. No build there starts after archivedThrough.
 	recent          []Build
 	archivedThrough time.Time
-	// months and accounts hold the files that have been read, by name.
-	months   map[string][]Build
+	// searched and accounts hold the files that have been read, by name.
+	searched map[string][]Build
 	accounts map[string]*account
 }
 
 func read(dir string) *Model {
-	m := &Model{dir: dir, months: map[string][]Build{}, accounts: map[string]*account{}}
+	m := &Model{dir: dir, searched: map[string][]Build{}, accounts: map[string]*account{}}
 	m.names, m.Damage = list(dir)
 	for _, name := range m.names {
 		if filepath.Ext(name) == setAside {
@@ -58,6 +58,9 @@ func read(dir string) *Model {
 	m.takeFormat1(old)
 	return m
 }
+
+// HasVerdicts reports whether [Ledger.Verdicts] has anything to read.
+func (m *Model) HasVerdicts() bool { return len(verdictKind.among(m.names)) > 0 }
 
 // Has reports whether a build is among the newest that were recorded.
 func (m *Model) Has(buildID string) bool { return slices.Contains(m.buildIDs, buildID) }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"hash/crc32"
 	"slices"
 	"time"
 )
@@ -9,7 +10,7 @@ import (
 // The newest builds share one small file. When they are too many, the older ones move to an archive of a file a month,
 // which storing a build appends to and does not decode.
 const (
-	leastRecent, mostRecent = 16, 32
+	leastRecent, mostRecent = 8, 24
 	retention               = 400 * 24 * time.Hour
 )
 
@@ -26,31 +27,31 @@ func byStart(a, b Build) int {
 func sameBuild(a, b Build) bool { return byStart(a, b) == 0 }
 
 // RecentBuilds returns the newest builds, oldest first, without reading anything more. If there are older ones, it
-// returns at least 16, and false.
+// returns at least 8, and false.
 func (m *Model) RecentBuilds() (builds []Build, all bool) {
 	return m.recent, m.archivedThrough.IsZero()
 }
 
-// Builds returns, oldest first, the builds since a time. If any is older, some of those come too.
+// Builds returns, oldest first, the builds since a time and the one before them, which shows that records go back further.
 func (m *Model) Builds(since time.Time) []Build {
-	builds := slices.Clone(m.recent)
+	var months [][]Build
 	names, _ := list(m.dir) // again, since another run may have archived some
 	for _, name := range slices.Backward(timingsKind.among(names)) {
 		month := m.month(name)
-		if builds = append(builds, month...); len(month) > 0 && month[0].Start.Before(since) {
+		if months = append(months, month); len(month) > 0 && month[0].Start.Before(since) {
 			break
 		}
 	}
+	slices.Reverse(months)
+	builds := slices.Concat(append(months, m.recent)...)
 	slices.SortStableFunc(builds, byStart)
-	return slices.CompactFunc(builds, sameBuild) // a run that was killed may have archived some twice
+	builds = slices.CompactFunc(builds, sameBuild) // a run that was killed may have archived some twice
+	first, _ := slices.BinarySearchFunc(builds, since, func(b Build, t time.Time) int { return b.Start.Compare(t) })
+	return builds[max(0, first-1):]
 }
 
 // month returns the builds in a file of the archive, oldest first.
-func (m *Model) month(name string) []Build {
-	builds, known := m.months[name]
-	if known {
-		return builds
-	}
+func (m *Model) month(name string) (builds []Build) {
 	body, err := readBody(m.path(name), timingsKind)
 	if err == nil {
 		var runs []wireTimings
@@ -59,7 +60,6 @@ func (m *Model) month(name string) []Build {
 	}
 	m.note(name, err)
 	slices.SortStableFunc(builds, byStart)
-	m.months[name] = builds
 	return builds
 }
 
@@ -70,7 +70,11 @@ func (m *Model) unarchived(r Record) (builds []Build) {
 		b.Relation = r.Relation
 		archived := !m.archivedThrough.IsZero() && !b.Start.After(m.archivedThrough)
 		if archived && !r.BuiltAt.After(m.archivedThrough) {
-			_, archived = slices.BinarySearchFunc(m.month(monthName(b.Start)), b, byStart)
+			name := monthName(b.Start)
+			if _, known := m.searched[name]; !known {
+				m.searched[name] = m.month(name)
+			}
+			_, archived = slices.BinarySearchFunc(m.searched[name], b, byStart)
 		}
 		if !archived {
 			builds = append(builds, b)
@@ -91,7 +95,9 @@ func (m *Model) addBuilds(builds []Build) {
 
 // archive moves the older of the recent builds to their months, and removes the months that ended before expiry.
 func (m *Model) archive(expiry time.Time) error {
-	if len(m.recent) <= mostRecent {
+	// Each model has its own limit, so that those built together do not all archive in the same run.
+	const spread = (mostRecent - leastRecent) / 2
+	if len(m.recent) <= mostRecent-int(crc32.ChecksumIEEE([]byte(m.uniqueID))%spread) {
 		return nil
 	}
 	for len(m.recent) > leastRecent {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/incrementalize/incrementalize/telemetry"
@@ -84,6 +85,11 @@ func wireTimingsOf(builds []Build) (runs []wireTimings) {
 }
 
 func buildsOf(runs ...wireTimings) (builds []Build) {
+	count := 0
+	for _, run := range runs {
+		count += len(run.Builds)
+	}
+	builds = slices.Grow(builds, count)
 	for _, run := range runs {
 		for _, b := range run.Builds {
 			builds = append(builds, Build{

@@ -55,18 +55,19 @@ func (w *Workspace) readLedger(query telemetry.HistoryQuery, depth ledgerDepth, 
 // recall gives a candidate what the ledger has proved of its present SQL.
 func (w *Workspace) recall(c *candidate, past *past) {
 	model := past.ledger[c.Node.UniqueID]
-	if model == nil {
-		return
-	}
-	verdicts, damage := w.Ledger.Verdicts(c.Node.UniqueID)
-	if past.damage = append(past.damage, damage...); len(verdicts) == 0 && !model.HasEvidence() {
+	if model == nil || !model.HasEvidence() && !model.HasVerdicts() {
 		return
 	}
 	definition, former := w.Definition(c.Node), sync.OnceValue(func() string { return w.formerDefinition(c.Node) })
-	if c.evidence = model.Evidence(c.History.Relation, definition); c.evidence.Snapshots == 0 {
+	if c.evidence = model.Evidence(c.History.Relation, definition); c.evidence.Snapshots == 0 && model.HasEvidence() {
 		c.evidence = model.Evidence(c.History.Relation, former())
 	}
 	c.facts.Series, c.RecordedBuilds = c.evidence.Series, c.evidence.Snapshots
+	if !model.HasVerdicts() {
+		return
+	}
+	verdicts, damage := w.Ledger.Verdicts(c.Node.UniqueID)
+	past.damage = append(past.damage, damage...)
 	for _, v := range verdicts {
 		if v.Definition == definition || v.Definition == former() {
 			v.Definition = definition
