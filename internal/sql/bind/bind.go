@@ -20,7 +20,7 @@ import (
 type Catalog func(path []string) *rel.Table
 
 // maxColumns bounds the work on a query whose CTEs each use the last one several times.
-const maxColumns = 1_000_000
+const maxColumns = 300_000
 
 // SQL parses and binds a query. Its error is a [*sqlparse.Error].
 func SQL(sql string, d *dialect.Dialect, catalog Catalog) (query *rel.Query, err error) {

@@ -1,0 +1,95 @@
+package emit
+
+import (
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestPiecesFollowTheMacroFilesPattern(t *testing.T) {
+	start := strings.Index(File, `(?s)--`)
+	if start < 0 {
+		t.Fatal("the macro file has no token pattern")
+	}
+	line, _, _ := strings.Cut(File[start:], "\n")
+	pattern := regexp.MustCompile(line)
+	alphabet := []string{"-", "/", "*", "'", `"`, `\`, "$", "e", "a1", " ", "\n", "é", "/*", "*/"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		var text strings.Builder
+		for range random.IntN(12) {
+			text.WriteString(alphabet[random.IntN(len(alphabet))])
+		}
+		sql := text.String()
+		var want []piece
+		for _, match := range pattern.FindAllStringSubmatchIndex(sql, -1) {
+			want = append(want, piece{match[0], match[1], match[2] < 0})
+		}
+		if got := slices.Collect(pieces(sql)); !slices.Equal(got, want) {
+			t.Fatalf("%q: got %v, want %v", sql, got, want)
+		}
+	}
+}
+
+func TestPin(t *testing.T) {
+	plan := Plan{Unit: []string{"id"}, Watches: []Watch{{Input: "orders", Key: []string{"id"}}}}
+	pin := func(sql, relation string, plan Plan) string {
+		return Read(strings.ReplaceAll(sql, "ORDERS", relation), []Input{{"model.shop.orders", relation}}).Pin(plan)
+	}
+	const sql = "select id, 'a -- b' from ORDERS where n > 1"
+	planned := pin(sql, `"db"."dev"."orders"`, plan)
+	for same, edits := range map[bool][]string{
+		true: {sql, "-- it's ORDERS\nselect id,\r\n\t'a -- b' /* why */ from ORDERS where n>1\n"},
+		false: {
+			"select id, 'a -- c' from ORDERS where n > 1", "select id, 'a --  b' from ORDERS where n > 1",
+			"select id, 'a -- b' from ORDERS where n > 2", "select id, 'a -- b' from ORDERS_old where n > 1",
+		},
+	} {
+		for _, edited := range edits {
+			if got := pin(edited, "db.prod.orders", plan); (got == planned) != same {
+				t.Errorf("%q keeps the pin: got %v", edited, !same)
+			}
+		}
+	}
+	if plan.Watches[0].Columns = []string{}; pin(sql, "db.prod.orders", plan) == planned {
+		t.Error("an edit to the plan keeps the pin")
+	}
+}
+
+func TestPinnedIsWhatPythonWrites(t *testing.T) {
+	plan := Plan{Unit: []string{"größe 😀"}, Watches: []Watch{{Input: "a", Read: 2, Key: []string{`"x" < '\'`}, Columns: []string{}}}}
+	want := `[["gr\u00f6\u00dfe \ud83d\ude00"], [{"columns": [], "input": "a", "key": ["\"x\" < '\\'"], "read": 2}]]`
+	if got := plan.pinned(); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestUnguardGivesThePlannedQuery(t *testing.T) {
+	const opening, closing = "select refreshed_by_hook.* from (\n", "\n) as refreshed_by_hook where false\n"
+	for guarded, want := range map[string]string{
+		opening + "select 1" + closing:                                                     "select 1",
+		opening + "with a as (select 1) from a" + closing:                                  "with a as (select 1) from a",
+		"with e as (select 1) " + opening + "-- note\nWITH a as (from e) from a" + closing: "with e as (select 1) -- note , a as (from e) from a",
+	} {
+		got := Unguard(guarded)
+		if len(got) != len(guarded) || strings.Join(strings.Fields(got), " ") != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestStateOfAMacroFile(t *testing.T) {
+	version := versionLine.FindString(File)
+	for file, want := range map[string]FileState{
+		File: Current, strings.ReplaceAll(File, "\n", "\r\n"): Current,
+		strings.Replace(File, version, "refresh_by_unit, version 0", 1):   Older,
+		strings.Replace(File, version, "refresh_by_unit, version 999", 1): Newer,
+		File + "{# mine #}": Edited, "{% macro refresh_by_unit() %}{% endmacro %}": Edited,
+	} {
+		if got := StateOf(file); got != want {
+			t.Errorf("%.60q: got %d, want %d", file, got, want)
+		}
+	}
+}

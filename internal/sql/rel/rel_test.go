@@ -1,0 +1,65 @@
+package rel_test
+
+import (
+	"testing"
+
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/internal/testkit/sqltest"
+)
+
+func TestKeys(t *testing.T) {
+	for _, c := range []struct {
+		sql, columns string
+		isKey        bool
+	}{
+		{`select * from orders`, "order_id", true},
+		{`select * from orders`, "customer_id", false},
+		{`select * from orders left join customers using (customer_id)`, "order_id", true},
+		{`select * from orders join items using (order_id)`, "order_id", false},
+		{`select * from orders join items using (order_id)`, "item_id", true},
+		{`select c.customer_id from customers c join (select customer_id from orders group by 1) o on o.customer_id = c.customer_id`, "customer_id", true},
+		{`select * from orders full join customers using (customer_id)`, "order_id", false},
+		{`select channel, customer_id from orders group by all`, "channel", false},
+		{`select channel, customer_id from orders where customer_id = 1 group by all`, "channel", true},
+		{`select ordered_at, date(ordered_at) as day from orders group by 1, 2`, "ordered_at", true},
+		{`select ordered_at, date(ordered_at) as day from orders group by 1, 2`, "day", false},
+		{`select channel from orders group by rollup(channel)`, "channel", false},
+		{`select * from orders qualify row_number() over (partition by customer_id) = 1`, "customer_id", true},
+		{`select * from orders qualify rank() over (partition by customer_id) = 1`, "customer_id", false},
+		{`select distinct on (channel) * from orders`, "channel", true},
+		{`select item_id, unnest(tags) as tag from items`, "item_id", false},
+		{`select order_id from orders union select order_id from items`, "order_id", true},
+		{`select order_id from orders union all select order_id from orders`, "order_id", false},
+	} {
+		query := sqltest.Bind(t, c.sql)
+		if got := rel.Derive(query.Root).IsKey(sqltest.Columns(t, query, c.columns)); got != c.isKey {
+			t.Errorf("%s: %s is a key: got %v", c.sql, c.columns, got)
+		}
+	}
+}
+
+func TestImpurities(t *testing.T) {
+	for _, c := range []struct {
+		sql        string
+		kind       rel.ExprKind
+		shapesRows bool
+	}{
+		{`select current_date - ordered_at from orders`, rel.Clock, false},
+		{`select 1 from (select ordered_at > current_date as fresh from orders) where fresh`, rel.Clock, true},
+		{`select 1 from orders where ordered_at > 'yesterday'`, rel.Clock, true},
+		{`select random() from orders`, rel.Volatile, false},
+		{`select 1 from read_csv('rates.csv')`, rel.External, true},
+		{`select 1 from 'rates.csv'`, rel.External, true},
+		{`select to_usd(amount) from orders`, rel.Unknown, true},
+		{`select order_id from (select *, now() from orders)`, rel.Ref, false},
+		{`select 1 from orders where channel = 'today'`, rel.Ref, false},
+	} {
+		got := rel.Impurity{Expr: &rel.Expr{}}
+		if found := sqltest.Usage(sqltest.Bind(t, c.sql)).Impure; len(found) > 0 {
+			got = found[0]
+		}
+		if got.Kind != c.kind || got.ShapesRows != c.shapesRows {
+			t.Errorf("%s: got kind %d, shaping rows %v", c.sql, got.Kind, got.ShapesRows)
+		}
+	}
+}
