@@ -119,13 +119,14 @@ func (r *rowReader) names(s *Statement) {
 
 // writesLegibly reports whether the names that a statement writes are UTF-8. A stray byte elsewhere changes no figure.
 func writesLegibly(s *Statement) bool {
-	names := []string{s.Database, s.Schema, s.Destination.Database, s.Destination.Schema, s.Destination.Name}
-	if !utf8.ValidString(s.Text) {
-		for _, w := range appendWrites(nil, s.Text, false) {
-			names = append(names, string(w.path[0]+w.path[1]+w.path[2]))
+	for _, name := range [...]string{s.Database, s.Schema, s.Destination.Database, s.Destination.Schema, s.Destination.Name} {
+		if name != "" && !utf8.ValidString(name) {
+			return false
 		}
 	}
-	return !slices.ContainsFunc(names, func(name string) bool { return !utf8.ValidString(name) })
+	return utf8.ValidString(s.Text) || !slices.ContainsFunc(appendWrites(nil, s.Text, false), func(w write) bool {
+		return !utf8.ValidString(string(w.path[0] + w.path[1] + w.path[2]))
+	})
 }
 
 var lineBreaks = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t")

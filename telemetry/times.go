@@ -116,10 +116,13 @@ type unitDoubt struct {
 func (r *rowReader) checkUnit(s *Statement, measure field, stated time.Duration) {
 	const factor = 10 // less than any two units differ by
 	span, rounding := s.End.Sub(s.Start), 2*time.Second
+	gap := (span - stated).Abs()
+	if gap <= rounding && measure == fieldElapsed { // as in nearly every row
+		return
+	}
 	if isWhole(s.Start, time.Minute) && isWhole(s.End, time.Minute) {
 		rounding = time.Minute
 	}
-	gap := (span - stated).Abs()
 	clocksChanged := (gap-time.Hour).Abs() <= rounding && tabular.IsZoneless(r.text(fieldEnd))
 	short, long := gap > rounding && stated < span/factor, gap > rounding && stated/factor > span
 	telling := short || long || measure == fieldExecution && span > rounding

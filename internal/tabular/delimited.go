@@ -18,9 +18,6 @@ const (
 // footer matches what psql and a Markdown fence leave under a table.
 var footer = regexp.MustCompile("^(\\(\\d+ rows?\\)|```|\x1a)$")
 
-// ruling matches a cell of the line under a header, or of a box around a table.
-var ruling = regexp.MustCompile(`^[-=+: ]*$`)
-
 // delimitedReader reads CSV and its kin. It splits records itself, because encoding/csv refuses files that people save
 // and keeps every cell of a record, however many. TestBeyondEncodingCSV and BenchmarkWideRecord show both.
 type delimitedReader struct {
@@ -89,10 +86,11 @@ func (r *delimitedReader) Next() (Row, error) {
 	}
 }
 
+// isRuled recognises the line under a header, or an edge of a box around a table.
 func isRuled(cells []string) bool {
 	drawn := false
 	for _, cell := range cells {
-		if cell != "" && !strings.Contains("-=+: ", cell[:1]) || !ruling.MatchString(cell) {
+		if strings.TrimLeft(cell, "-=+: ") != "" {
 			return false
 		}
 		drawn = drawn || len(cell) > 1
