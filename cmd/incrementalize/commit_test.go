@@ -172,6 +172,7 @@ func TestAModelBehindALinkIsPatchedWhereItLies(t *testing.T) {
 		patches, _ := filepath.Glob(c.path("target/incrementalize/*.patch"))
 		doubtful, _ := filepath.Glob(c.path("target/incrementalize/*/*.patch"))
 		c.git(append(append([]string{"apply"}, patches...), doubtful...)...)
+		c.git("add", "--all", "..")
 		if changed := c.git("diff", "--name-only", "incrementalize"); changed != "p/models/other.sql\n" {
 			t.Errorf("%s: the patch and the branch differ in %q", link, changed)
 		}

@@ -79,8 +79,8 @@ func TestPatchedModelsEqualAFullRefreshUnderDbt(t *testing.T) {
 	project := dbttest.NewProject(t, dbttest.Txtar(dbtShop))
 	project.Exec(dbtShopData)
 	project.Dbt("build")
-	if out := succeed(t, project.Dir, "patch", "--ignore-roi", "--accept", "rows_may_change"); !strings.Contains(out, "5 actionable") {
-		t.Fatalf("%s%s", out, succeed(t, project.Dir, "scan", "--ignore-roi"))
+	if out := succeed(t, project.Dir, "patch", "--plain", "--ignore-roi", "--accept", "rows_may_change"); !strings.Contains(out, "5 actionable") {
+		t.Fatalf("%s%s", out, succeed(t, project.Dir, "scan", "--plain", "--ignore-roi"))
 	}
 	models := []string{"fct_orders", "customer_totals", "daily_events", "weekly_trend", "monthly_hits"}
 	for _, model := range models {

@@ -12,7 +12,7 @@ import (
 func TestExplainModel(t *testing.T) {
 	dir := demoShop(t)
 	explain := func(code int, args ...string) string {
-		return demoRun(t, dir, code, append([]string{"explain", "--offline", "--history", demo.HistoryFile}, args...)...)
+		return demoRun(t, dir, code, append([]string{"explain", "--plain", "--offline", "--history", demo.HistoryFile}, args...)...)
 	}
 	// dbt trims its copy of a model, so these lines are only in the file.
 	const path = "models/marts/order_deciles.sql"

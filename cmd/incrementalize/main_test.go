@@ -73,7 +73,7 @@ func newShop(t *testing.T) *projecttest.Project {
 	return project
 }
 
-var fromHistory = []string{"--offline", "--history", "history.csv"}
+var fromHistory = []string{"--plain", "--offline", "--history", "history.csv"}
 
 type entry struct {
 	Model      string   `json:"model"`
@@ -166,7 +166,7 @@ func TestBadInputExitsWithTheCauseAndTheNextStep(t *testing.T) {
 		"a truncated manifest":     {map[string]string{"target/manifest.json": `{"nodes": {`}, "scan", []string{"manifest.json", "dbt"}},
 		"another target folder":    {nil, "scan --target-path elsewhere", []string{"elsewhere", "dbt"}},
 		"a var that is no number":  {nil, `scan --vars {"incremental_usd_per_credit":"two"}`, []string{"incremental_usd_per_credit"}},
-		"a foreign patch":          {map[string]string{"out/quick.patch": "mine"}, "patch --offline --ignore-roi --out out", []string{"quick.patch", "--out"}},
+		"a foreign patch":          {map[string]string{"out/quick.patch": "mine"}, "patch --plain --offline --ignore-roi --out out", []string{"quick.patch", "--out"}},
 		"comparing offline":        {nil, "compare a b --offline", []string{"--offline"}},
 	} {
 		project := projecttest.Write(t, smallShop)
@@ -189,7 +189,7 @@ func TestOneOddModelDoesNotStopTheRest(t *testing.T) {
 	project.WriteFile("../outside.sql", project.ReadFile("models/open_orders.sql"))
 	project.WriteFile("target/manifest.json", strings.Replace(project.ReadFile("target/manifest.json"), "models/open_orders.sql", "../outside.sql", 1))
 	got := map[string]string{}
-	for _, e := range entries(t, project.Dir, "--offline", "--ignore-roi") {
+	for _, e := range entries(t, project.Dir, "--plain", "--offline", "--ignore-roi") {
 		got[e.Model] = strings.Join(e.Blocking, " ")
 	}
 	want := map[string]string{"fct_orders": "stale_manifest", "open_orders": "unreachable_file", "dim_products": "missing_filter_column", "quick": ""}

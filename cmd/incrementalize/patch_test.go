@@ -33,7 +33,7 @@ func TestPatchKeepsWhatWasNotSelectedOrWasEdited(t *testing.T) {
 	t.Parallel()
 	project := projecttest.Write(t, smallShop)
 	patch := func(args ...string) string {
-		got := invoke(t, project.Dir, append([]string{"patch", "--offline", "--ignore-roi", "--out", "p"}, args...)...)
+		got := invoke(t, project.Dir, append([]string{"patch", "--plain", "--offline", "--ignore-roi", "--out", "p"}, args...)...)
 		if got.code != exitDone {
 			t.Fatalf("%v: %+v", args, got)
 		}

@@ -91,10 +91,10 @@ func TestNoOutputHoldsAPostgresProfilesSecret(t *testing.T) {
 func TestASecretInANameIsHiddenEverywhere(t *testing.T) {
 	project := projecttest.Write(t, strings.Replace(eventsProject, "events:", "hunter2_events:", 1)+"select * from {{ source('raw', 'hunter2_events') }}")
 	for _, command := range []string{"explain m", "scan --format markdown", "scan --format json", "scan --dry-run"} {
-		wantPrivate(t, command, printed(t, project.Dir, command+" --offline --ignore-roi", secretX, "DBT_ENV_SECRET_N=1"), "hunter2", "*****")
+		wantPrivate(t, command, printed(t, project.Dir, command+" --plain --offline --ignore-roi", secretX, "DBT_ENV_SECRET_N=1"), "hunter2", "*****")
 	}
-	wantPrivate(t, "the commit", commitLog(t, project, "", secretX), "hunter2", "*****_events")
-	printed(t, project.Dir, "patch --offline --ignore-roi --out p", secretX)
+	wantPrivate(t, "the commit", commitLog(t, project, "--plain", secretX), "hunter2", "*****_events")
+	printed(t, project.Dir, "patch --plain --offline --ignore-roi --out p", secretX)
 	wantPrivate(t, "the summary", project.ReadFile("p/summary.md"), "hunter2", "_events")
 }
 

@@ -95,7 +95,7 @@ func (f feeds) want(when string, builds int, flags ...string) {
 			Recorded int `json:"recorded_builds"`
 		}
 	}
-	if err := json.Unmarshal([]byte(succeed(f.t, f.Dir, append([]string{"scan", "--ignore-roi", "--format=json"}, flags...)...)), &report); err != nil {
+	if err := json.Unmarshal([]byte(succeed(f.t, f.Dir, append([]string{"scan", "--plain", "--ignore-roi", "--format=json"}, flags...)...)), &report); err != nil {
 		f.t.Fatal(err)
 	}
 	got := map[string]string{}
@@ -168,7 +168,7 @@ func TestAVerdictOfFormat1StillCounts(t *testing.T) {
 		if err := w.Ledger.AddVerdict(verdict); err != nil {
 			t.Fatal(err)
 		}
-		if got := succeed(t, f.Dir, "scan", "--ignore-roi", "--offline", "--format=json"); strings.Contains(got, "verify_diverged") != (i == 1) {
+		if got := succeed(t, f.Dir, "scan", "--plain", "--ignore-roi", "--offline", "--format=json"); strings.Contains(got, "verify_diverged") != (i == 1) {
 			t.Errorf("with a verdict %s, got %s", definition, got)
 		}
 	}

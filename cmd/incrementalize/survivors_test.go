@@ -23,7 +23,7 @@ var survivorUpdate = flag.Bool("update-survivors", false, "rewrite the patches i
 func survivorScan(t *testing.T, dir string, flags ...string) map[string]gjson.Result {
 	t.Helper()
 	models := map[string]gjson.Result{}
-	out := succeed(t, dir, append([]string{"scan", "--format", "json", "--ignore-roi"}, flags...)...)
+	out := succeed(t, dir, append([]string{"scan", "--plain", "--format", "json", "--ignore-roi"}, flags...)...)
 	for _, r := range gjson.Get(out, "recommendations").Array() {
 		models[r.Get("model").String()] = r
 	}
