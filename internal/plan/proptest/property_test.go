@@ -1,0 +1,177 @@
+// Package proptest_test looks for wrong rows: it plans models, runs the macro file, and compares with a rebuild.
+package proptest_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/internal/testkit/macrorun"
+	"github.com/incrementalize/incrementalize/internal/testkit/randmodel"
+)
+
+// A seed gives one model. PROPERTY_SEED is the first, PROPERTY_MODELS their number, and PROPERTY_LOADS the runs of each after its first.
+// The test stops once it has found PROPERTY_FAULTS faults.
+func TestRefreshEqualsRebuild(t *testing.T) {
+	first, models, loads := setting(t, "PROPERTY_SEED", 0), setting(t, "PROPERTY_MODELS", len(randmodel.Forms)), setting(t, "PROPERTY_LOADS", 3)
+	s := &search{runner: macrorun.Start(t), loads: loads, reached: map[randmodel.Form]bool{}}
+	for seed, faults := first, 0; seed < first+models; seed++ {
+		if fault := s.try(t, seed); fault != "" {
+			t.Errorf("PROPERTY_SEED=%d PROPERTY_MODELS=1: %s", seed, fault)
+			if faults++; faults >= setting(t, "PROPERTY_FAULTS", 1) {
+				return
+			}
+		}
+	}
+	t.Logf("%d models and %d loads, of which %d replaced rows by unit. Passed over: %d that DuckDB refused, %d that no load changed. The runner's CPU: %v",
+		models, models*loads, s.refreshes, s.refused, s.unchanged, s.cpu.Round(time.Millisecond))
+
+	if models < len(randmodel.Forms) {
+		return // too few for shares to mean anything
+	}
+	if s.refreshes*2 < models*loads {
+		t.Errorf("only %d of %d loads led to a refresh that replaced rows", s.refreshes, models*loads)
+	}
+	for _, form := range randmodel.Forms {
+		if !s.reached[form] {
+			t.Errorf("no model with %q was refreshed", form)
+		}
+	}
+}
+
+type search struct {
+	runner *macrorun.Runner
+	loads  int
+
+	refreshes, refused, unchanged int
+	reached                       map[randmodel.Form]bool
+	cpu                           time.Duration
+}
+
+// try draws models until one is planned, and refreshed or found wrong. Seeds take turns at demanding a form, so that the
+// rare ones get their share.
+func (s *search) try(t *testing.T, seed int) (fault string) {
+	const maxDraws = 50_000
+	random, form := rand.New(rand.NewPCG(uint64(seed), 0)), randmodel.Forms[seed%len(randmodel.Forms)]
+	for range maxDraws {
+		model := randmodel.New(random)
+		if !slices.Contains(model.Forms, form) {
+			continue
+		}
+		c, ok := randomCase(random, model, s.loads)
+		if !ok {
+			continue
+		}
+		outcome := s.runner.Play(t, c)
+		if fault = faultOf(c, outcome); s.count(model, outcome) || fault != "" {
+			return fault
+		}
+	}
+	return fmt.Sprintf("none of %d models had %q and a plan", maxDraws, form)
+}
+
+// count reports whether any run replaced rows by unit. A full build proves nothing.
+func (s *search) count(model randmodel.Model, outcome macrorun.Outcome) (refreshed bool) {
+	if s.cpu += outcome.CPU; outcome.Unchanged {
+		s.unchanged++
+	} else if outcome.Refused != "" {
+		s.refused++
+	}
+	for _, run := range outcome.Runs {
+		if run.Refreshed() {
+			s.refreshes, refreshed = s.refreshes+1, true
+		}
+	}
+	for _, form := range model.Forms {
+		s.reached[form] = s.reached[form] || refreshed
+	}
+	return refreshed
+}
+
+func setting(t *testing.T, name string, otherwise int) int {
+	text := os.Getenv(name)
+	if text == "" {
+		return otherwise
+	}
+	number, err := strconv.Atoi(text)
+	if err != nil || number < 0 {
+		t.Fatalf("%s is %q, which is not a count", name, text)
+	}
+	return number
+}
+
+// randomCase mostly forces the unit, so that every route is tried and not only the cheapest.
+func randomCase(random *rand.Rand, model randmodel.Model, loads int) (macrorun.Case, bool) {
+	planned := toPlan(model, random.IntN(3) > 0)
+	if random.IntN(5) > 0 {
+		for _, i := range random.Perm(len(model.Columns))[:min(len(model.Columns), 1+random.IntN(5)/4)] {
+			planned.Unit = append(planned.Unit, model.Columns[i])
+		}
+	}
+	c, ok := plan(model, planned)
+	if !ok {
+		return c, false
+	}
+	c.Loads = make([][]string, 1, 1+loads)
+	for _, table := range model.Tables {
+		c.Loads[0] = append(c.Loads[0], table.Create(random)...)
+	}
+	for range loads {
+		c.Loads = append(c.Loads, model.Changes(random))
+	}
+	return c, true
+}
+
+func toPlan(model randmodel.Model, withCatalog bool) exact.Model {
+	planned := exact.Model{ID: "model.shop.mart", Name: "mart", SQL: model.Compiled(), Dialect: dialect.DuckDB, Path: []string{randmodel.Database, randmodel.Schema, "mart"}}
+	for _, table := range model.Tables {
+		known := &rel.Table{ID: table.ID, Name: table.Name, Complete: withCatalog}
+		for _, c := range table.Columns {
+			if withCatalog {
+				known.Columns = append(known.Columns, rel.TableColumn{Name: c.Name, Class: dialect.DuckDB.Classify(c.Type)})
+			}
+		}
+		planned.Inputs = append(planned.Inputs, exact.Input{
+			Table: known, Relation: table.Relation(), Path: []string{randmodel.Database, randmodel.Schema, table.Name}, IsSeed: table.IsSeed,
+		})
+	}
+	return planned
+}
+
+// plan gives a case that lacks only its loads, or false if the model is declined.
+func plan(model randmodel.Model, planned exact.Model) (macrorun.Case, bool) {
+	result := exact.Plan(planned)
+	if result.Plan == nil {
+		return macrorun.Case{}, false
+	}
+	c := macrorun.Case{Database: randmodel.Database, Schema: randmodel.Schema, SQL: model.SQL, Ephemerals: model.Ephemerals, Plan: *result.Plan}
+	for _, input := range planned.Inputs {
+		c.Inputs = append(c.Inputs, macrorun.Input{ID: input.ID, Relation: input.Relation})
+	}
+	return c, true
+}
+
+// faultOf describes what went wrong, with all that it takes to see why. It is empty if nothing did.
+func faultOf(c macrorun.Case, outcome macrorun.Outcome) string {
+	fault, loads := "a run failed: "+outcome.Failed, len(outcome.Runs)+1
+	if outcome.Failed == "" {
+		if loads--; loads == 0 || outcome.Runs[loads-1].Right() {
+			return ""
+		}
+		run := outcome.Runs[loads-1]
+		fault = fmt.Sprintf("wrong rows after %q\nmissing %q\nextra %q", run.Log, run.Missing, run.Extra)
+	}
+	fault += "\n" + randmodel.Model{SQL: c.SQL, Ephemerals: c.Ephemerals}.Compiled() + "\n" + c.Plan.Meta()
+	for i, load := range c.Loads[:loads] {
+		fault += fmt.Sprintf("\nload %d: %s", i, strings.Join(load, "; "))
+	}
+	return fault
+}

@@ -1,0 +1,131 @@
+// Package macrorun runs the real macro file on DuckDB without dbt, which would take seconds for each run.
+// A Python script stands in for dbt's context, using the Jinja and the DuckDB that are installed with dbt.
+package macrorun
+
+import (
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+)
+
+//go:embed runner.py
+var script string
+
+// Case is a converted model, and what happens to its inputs.
+type Case struct {
+	// Schema is emptied first. The model's table goes there.
+	Database string `json:"database"`
+	Schema   string `json:"schema"`
+	SQL      string `json:"sql"`
+	// Ephemerals are the CTEs that dbt would put before the SQL.
+	Ephemerals []string  `json:"ephemerals"`
+	Inputs     []Input   `json:"inputs"`
+	Plan       emit.Plan `json:"plan"`
+	// Loads holds the statements that come before each run. The first makes the inputs.
+	Loads [][]string `json:"loads"`
+}
+
+// Input is a relation that the model reads.
+type Input struct {
+	ID       string `json:"id"`
+	Relation string `json:"relation"`
+}
+
+// Outcome is what came of a case. It ends at the first run that fails, or leaves wrong rows.
+type Outcome struct {
+	// Runs has one for each load. The first makes the table.
+	Runs []Run
+	// Failed is the error of the run after those.
+	Failed string
+	// Nothing is run if DuckDB has Refused the model's own SQL, or if the loads leave its rows Unchanged.
+	Refused   string
+	Unchanged bool
+	CPU       time.Duration
+}
+
+// Run is one run, compared with a rebuild.
+type Run struct {
+	Log            string
+	Missing, Extra []string
+}
+
+// Right reports whether the table equals a rebuild.
+func (r Run) Right() bool { return len(r.Missing)+len(r.Extra) == 0 }
+
+var replacedRows = regexp.MustCompile(`refreshed [1-9]\d* units?: (\d+) rows? out, (\d+) in`)
+
+// Refreshed reports whether the run replaced rows by unit, and was neither idle nor a full build.
+func (r Run) Refreshed() bool {
+	counts := replacedRows.FindStringSubmatch(r.Log)
+	return counts != nil && (counts[1] != "0" || counts[2] != "0")
+}
+
+// Runner plays cases, one at a time.
+type Runner struct {
+	cases    *json.Encoder
+	outcomes *json.Decoder
+}
+
+// Start starts a runner that ends with the test. Without dbt on PATH it skips the test, or fails it when CI=true.
+func Start(t testing.TB) *Runner {
+	t.Helper()
+	python, err := pythonOfDbt()
+	if err != nil && os.Getenv("CI") != "true" {
+		t.Skipf("this test needs dbt on PATH, in an environment that has duckdb: %v", err)
+	}
+	cmd := exec.CommandContext(t.Context(), python, "-c", script)
+	cmd.Stderr = os.Stderr
+	stdin, errIn := cmd.StdinPipe()
+	stdout, errOut := cmd.StdoutPipe()
+	if err := errors.Join(err, errIn, errOut, cmd.Start()); err != nil {
+		t.Fatalf("this test needs the Python of dbt, which .ci/run installs: %v", err)
+	}
+	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has ended it
+
+	r := &Runner{json.NewEncoder(stdin), json.NewDecoder(stdout)}
+	r.send(t, struct {
+		File     string `json:"file"`
+		Opening  string `json:"opening"`
+		Closing  string `json:"closing"`
+		PreHook  string `json:"pre_hook"`
+		PostHook string `json:"post_hook"`
+	}{emit.File, emit.Plan{}.Opening(), emit.Closing, emit.PreHook, emit.PostHook})
+	return r
+}
+
+func pythonOfDbt() (string, error) {
+	dbt, err := exec.LookPath("dbt")
+	if err != nil {
+		return "", err
+	}
+	if dbt, err = filepath.EvalSymlinks(dbt); err != nil {
+		return "", err
+	}
+	return exec.LookPath(filepath.Join(filepath.Dir(dbt), "python"))
+}
+
+// Play runs the model after each load, and compares its table with a rebuild as multisets.
+func (r *Runner) Play(t testing.TB, c Case) Outcome {
+	t.Helper()
+	r.send(t, c)
+	var outcome Outcome
+	if err := r.outcomes.Decode(&outcome); err != nil {
+		t.Fatalf("the runner stopped (%v) on:\n%s", err, c.SQL)
+	}
+	return outcome
+}
+
+func (r *Runner) send(t testing.TB, line any) {
+	t.Helper()
+	if err := r.cases.Encode(line); err != nil {
+		t.Fatalf("the runner stopped: %v", err)
+	}
+}
