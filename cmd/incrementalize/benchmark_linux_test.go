@@ -20,10 +20,7 @@ var benchmarkDir = flag.String("project", "", "keep the benchmark's generated pr
 // BenchmarkScan runs the real binary on generated projects. It reports the time as a ratio to Python's json.load of the
 // same manifest, and the peak memory as a ratio to the manifest's size.
 func BenchmarkScan(b *testing.B) {
-	binary := filepath.Join(b.TempDir(), "incrementalize")
-	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, out)
-	}
+	binary := compileBinary(b)
 	for _, models := range []int{100, 1000, 10_000} {
 		b.Run(fmt.Sprint(models, "-models"), func(b *testing.B) {
 			dir := b.TempDir()

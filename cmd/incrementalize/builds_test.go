@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -34,4 +36,13 @@ func numberedModels(t testing.TB, archive string, n int, sql func(i int) string)
 		fmt.Fprintf(&models, "-- models/m%d.sql --\n%s\n", i, sql(i))
 	}
 	return projecttest.Write(t, archive+models.String()), names
+}
+
+func compileBinary(b *testing.B) string {
+	b.Helper()
+	binary := filepath.Join(b.TempDir(), "incrementalize")
+	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, out)
+	}
+	return binary
 }

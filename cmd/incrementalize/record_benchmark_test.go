@@ -103,8 +103,8 @@ func writeYear(b *testing.B, project *projecttest.Project, names []string) {
 	}
 }
 
-// BenchmarkScanOfARecordedChain compares chains of 100 and of 1,000 tables, each with a fingerprint in the ledger.
-func BenchmarkScanOfARecordedChain(b *testing.B) {
+// BenchmarkRecordedChain compares scans of chains of 100 and of 1,000 tables, each with a fingerprint in the ledger.
+func BenchmarkRecordedChain(b *testing.B) {
 	binary := compileBinary(b)
 	var chains []*projecttest.Project
 	for _, length := range []int{100, 1000} {
@@ -131,15 +131,6 @@ func BenchmarkScanOfARecordedChain(b *testing.B) {
 	}
 	b.ReportMetric(long.Seconds()/float64(b.N), "1000-models-s")
 	b.ReportMetric(long.Seconds()/short.Seconds(), "x-100-models")
-}
-
-func compileBinary(b *testing.B) string {
-	b.Helper()
-	binary := filepath.Join(b.TempDir(), "incrementalize")
-	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, out)
-	}
-	return binary
 }
 
 func processorTime(b *testing.B, project *projecttest.Project, binary string, args ...string) time.Duration {
