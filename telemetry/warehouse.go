@@ -34,6 +34,8 @@ var (
 type Options struct {
 	// Writable allows Exec.
 	Writable bool
+	// ScratchFile is a DuckDB database to attach for writing, while all of the profile's are read-only.
+	ScratchFile string
 	// Timeout bounds each statement. Zero means DefaultTimeout.
 	Timeout time.Duration
 	// Dir is the folder that relative paths in the profile start from.

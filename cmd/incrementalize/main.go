@@ -35,12 +35,24 @@ func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first interrupt asks for a clean stop. A second one ends the process as usual.
-	context.AfterFunc(ctx, stop)
-	code := run(ctx, processEnvironment(), os.Args[1:])
-	stop()
-	os.Exit(code)
+	os.Exit(run(untilSignalled(), processEnvironment(), os.Args[1:]))
+}
+
+// untilSignalled returns a context that ends when the process is asked to stop. Only a second Ctrl-C cuts the clean-up
+// short: a terminal that closes and a job that times out often send their signal twice.
+func untilSignalled() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		<-signals
+		signal.Reset(os.Interrupt)
+		cancel()
+	}()
+	return ctx
 }
 
 func run(ctx context.Context, env *environment, args []string) int {

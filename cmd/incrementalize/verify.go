@@ -1,10 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -30,6 +34,7 @@ func verifyCommand(env *environment) *cli.Command {
 			&cli.BoolFlag{Name: "clean", Usage: "drop the shadows, and whatever a killed run left"},
 			&cli.StringFlag{Name: "days", DefaultText: "14, or three lookbacks", Usage: "start the replay this `LONG` before the newest row"},
 			&cli.StringFlag{Name: "schema", DefaultText: "the target's, with _incrementalize", Usage: "build in the empty or new schema `NAME`"},
+			&cli.BoolFlag{Name: "allow-readers", Usage: "go on although other logins can read the scratch schema"},
 			&cli.StringFlag{Name: "dbt", DefaultText: "the one on $PATH", Usage: "run the dbt at `PATH`"},
 			&cli.StringSliceFlag{Name: "ignore", Usage: "leave these `COLUMNS` out of the comparison"},
 			&cli.BoolFlag{Name: "show-values", Usage: "print a few of the values that differ"},
@@ -38,14 +43,16 @@ func verifyCommand(env *environment) *cli.Command {
 	}
 }
 
-func (e *environment) verifyOptions(c *cli.Context) (how pipeline.VerifyOptions, err error) {
+func (e *environment) verifyOptions(c *cli.Context, interrupt func()) (how pipeline.VerifyOptions, err error) {
 	how = pipeline.VerifyOptions{
 		Mode: ledger.Replay, Schema: c.String("schema"), Dbt: c.String("dbt"), Env: e.variables,
-		Ignore: splitCommas(c.StringSlice("ignore")), ShowValues: c.Bool("show-values"), StatementTimeout: time.Hour,
+		Ignore: splitCommas(c.StringSlice("ignore")), ShowValues: c.Bool("show-values"), AllowReaders: c.Bool("allow-readers"), StatementTimeout: time.Hour,
 		// A run takes minutes, so its steps stay on the screen and in a CI log.
 		Say: func(line string) {
 			e.endProgress()
-			fmt.Fprintln(e.stderr, printable(line))
+			if _, err := fmt.Fprintln(e.stderr, printable(line)); err != nil {
+				interrupt() // nobody is listening any more
+			}
 		},
 	}
 	if c.Bool("shadow") {
@@ -64,7 +71,13 @@ func (e *environment) verifyOptions(c *cli.Context) (how pipeline.VerifyOptions,
 }
 
 func (e *environment) verify(c *cli.Context) error {
-	how, err := e.verifyOptions(c)
+	// A closed pipe must fail the write, and not end the process with its scratch schema full.
+	brokenPipes := make(chan os.Signal, 1)
+	signal.Notify(brokenPipes, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipes)
+	ctx, interrupt := context.WithCancel(c.Context)
+	defer interrupt()
+	how, err := e.verifyOptions(c, interrupt)
 	if err != nil {
 		return err
 	}
@@ -76,7 +89,7 @@ func (e *environment) verify(c *cli.Context) error {
 	if c.Bool("clean") {
 		return e.cleanScratch(c, workspace, how)
 	}
-	results, err := workspace.Verify(c.Context, how)
+	results, err := workspace.Verify(ctx, how)
 	if e.endProgress(); err != nil && len(results) == 0 {
 		return err
 	}

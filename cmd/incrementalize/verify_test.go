@@ -41,15 +41,15 @@ type verifyCall struct {
 
 // verifyWatcher shows each line of progress to a test as it is written.
 type verifyWatcher struct {
-	bytes.Buffer
-	see func(line string)
+	text bytes.Buffer
+	see  func(line string)
 }
 
 func (w *verifyWatcher) Write(line []byte) (int, error) {
 	if w.see != nil {
 		w.see(string(line))
 	}
-	return w.Buffer.Write(line)
+	return w.text.Write(line)
 }
 
 func verifyCommandLine(ctx context.Context, t *testing.T, p *dbttest.Project, see func(string), args ...string) verifyCall {
@@ -59,13 +59,13 @@ func verifyCommandLine(ctx context.Context, t *testing.T, p *dbttest.Project, se
 	// A developer's own settings must not steer the scratch builds.
 	variables := slices.Concat(dbttest.Require(t).Command(ctx, p.Dir).Env, []string{"DBT_FULL_REFRESH=true", "DBT_FAIL_FAST=true", "DBT_LOG_LEVEL_FILE=debug"})
 	code := run(ctx, &environment{stdout: &stdout, stderr: stderr, dir: p.Dir, variables: variables}, args)
-	return verifyCall{code, stdout.String(), stderr.String()}
+	return verifyCall{code, stdout.String(), stderr.text.String()}
 }
 
 // verifyResults runs verify, and returns its results by model.
 func verifyResults(t *testing.T, p *dbttest.Project, wantCode int, args ...string) map[string]*verify.Result {
 	t.Helper()
-	call := verifyCommandLine(t.Context(), t, p, nil, append([]string{"verify", "--ignore-roi", "--format", "json"}, args...)...)
+	call := verifyCommandLine(t.Context(), t, p, nil, append([]string{"verify", "--plain", "--ignore-roi", "--format", "json"}, args...)...)
 	var out struct{ Verifications []*verify.Result }
 	if err := json.Unmarshal([]byte(call.stdout), &out); err != nil || call.code != wantCode {
 		t.Fatalf("exit code %d, want %d (%v)\n%s\n%s", call.code, wantCode, err, call.stderr, call.stdout)
@@ -159,7 +159,7 @@ func TestVerifyReplay(t *testing.T) {
 	if len(verdicts) != 1 || verdicts[0].Outcome != ledger.Verified || verdicts[0].PatchHash != results["patched_events"].PatchHash {
 		t.Errorf("the ledger holds %+v", verdicts)
 	}
-	call := verifyCommandLine(t.Context(), t, p, nil, "commit", "--ignore-roi", "--include-investigate", "--require-verified")
+	call := verifyCommandLine(t.Context(), t, p, nil, "commit", "--plain", "--ignore-roi", "--include-investigate", "--require-verified")
 	if !strings.Contains(call.stdout, "patched_events") {
 		t.Errorf("commit --require-verified left out a verified patch:\n%s%s", call.stdout, call.stderr)
 	}
@@ -179,16 +179,27 @@ func TestVerifyShadow(t *testing.T) {
 
 	p.Exec("delete from raw.orders where order_id = 7")
 	verifyWant(t, shadow(exitFound)["fct_orders"], ledger.Diverged, "1 extra row", "2024-01-08", "Rows left the input", "deletes, rerun.")
-	if call := verifyCommandLine(t.Context(), t, p, nil, "scan", "--ignore-roi", "--format", "json"); !strings.Contains(call.stdout, "verify_diverged") {
+	if call := verifyCommandLine(t.Context(), t, p, nil, "scan", "--plain", "--ignore-roi", "--format", "json"); !strings.Contains(call.stdout, "verify_diverged") {
 		t.Errorf("scan does not refute the patch:\n%s", call.stdout)
 	}
 
-	p.Exec("create table main_incrementalize.mine as select 1 as n")
-	call := verifyCommandLine(t.Context(), t, p, nil, "verify", "--clean")
-	if left := p.Rows("select table_name from information_schema.tables where table_schema = 'main_incrementalize'"); fmt.Sprint(left) != "[[mine]]" {
-		t.Fatalf("--clean left %v, want only the table that it did not make\n%s%s", left, call.stdout, call.stderr)
+	other := strings.Replace(p.Read("dbt_project.yml"), "name: shop", "name: other", 1)
+	for project, flags := range map[string][]string{other: nil, p.Read("dbt_project.yml"): {"--exclude", "*"}} {
+		neighbour := dbttest.NewProject(t, dbttest.Files{"dbt_project.yml": project, "profiles.yml": p.Read("profiles.yml"), "models/a.sql": "select 1"})
+		neighbour.Dbt("parse")
+		if call := verifyCommandLine(t.Context(), t, neighbour, nil, append([]string{"verify", "--clean"}, flags...)...); !strings.Contains(call.stdout, "Nothing to drop") {
+			t.Errorf("--clean %s in another project:\n%s%s", flags, call.stdout, call.stderr)
+		}
 	}
-	p.Exec("drop schema main_incrementalize cascade")
+	if status := p.Git("status", "--porcelain"); status != "" {
+		t.Errorf("git sees the shadow:\n%s", status)
+	}
+	if folder, err := os.Stat(filepath.Dir(verify.ScratchPath(p.Database, "main_incrementalize"))); err != nil || folder.Mode().Perm() != 0o700 {
+		t.Errorf("the shadow's folder is not private: %v, %v", folder, err)
+	}
+	if call := verifyCommandLine(t.Context(), t, p, nil, "verify", "--clean"); !strings.Contains(call.stdout, "incremental__fct_orders") {
+		t.Fatalf("--clean kept the shadow:\n%s%s", call.stdout, call.stderr)
+	}
 	after := verifyState(t, p)
 	after["raw.orders"] = before["raw.orders"]
 	if diff := cmp.Diff(before, after); diff != "" {
@@ -220,7 +231,7 @@ func TestVerifyLeavesProductionAlone(t *testing.T) {
 			// By then dbt is running, and the scratch schema is full.
 			time.AfterFunc(time.Second, interrupt)
 		}
-	}, "verify", "--ignore-roi", "--select", "fct_orders")
+	}, "verify", "--plain", "--ignore-roi", "--select", "fct_orders")
 	if call.code != exitFailed || !strings.HasSuffix(call.stderr, "interrupted\n") {
 		t.Errorf("exit code %d after an interrupt:\n%s", call.code, call.stderr)
 	}
@@ -234,7 +245,7 @@ func TestVerifyLeavesProductionAlone(t *testing.T) {
 		{"leave out --offline", "--offline"},
 		{"leave out --shadow", "--shadow", "--days", "3"},
 	} {
-		call := verifyCommandLine(t.Context(), t, p, nil, append([]string{"verify", "--ignore-roi"}, c[1:]...)...)
+		call := verifyCommandLine(t.Context(), t, p, nil, append([]string{"verify", "--plain", "--ignore-roi"}, c[1:]...)...)
 		if call.code != exitFailed || !strings.Contains(call.stderr, c[0]) {
 			t.Errorf("verify %s: exit code %d, want an error with %q:\n%s", c[1:], call.code, c[0], call.stderr)
 		}

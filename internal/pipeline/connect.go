@@ -82,6 +82,10 @@ var ErrOffline = errors.New("this needs a warehouse connection; leave out --offl
 
 // Dial opens a new connection from a project's profile. The caller closes it.
 func Dial(ctx context.Context, project *manifest.Project, options Options, writable bool) (telemetry.Warehouse, *dialect.Dialect, error) {
+	return dial(ctx, project, options, writable, "")
+}
+
+func dial(ctx context.Context, project *manifest.Project, options Options, writable bool, scratchFile string) (telemetry.Warehouse, *dialect.Dialect, error) {
 	if options.Offline {
 		return nil, nil, ErrOffline
 	}
@@ -96,7 +100,8 @@ func Dial(ctx context.Context, project *manifest.Project, options Options, writa
 	d := &discreet{credentials: &secret.Set{MatchCase: true}, options: options}
 	d.credentials.Add(connection.Credentials()...)
 	d.inner, err = b.open(ctx, connection, telemetry.Options{
-		Writable: writable, Timeout: options.Timeout, MaxBytes: options.MaxBytes, Dir: ProfileBase(project, options), OnToken: d.credentials.Add,
+		ScratchFile: scratchFile,
+		Writable:    writable, Timeout: options.Timeout, MaxBytes: options.MaxBytes, Dir: ProfileBase(project, options), OnToken: d.credentials.Add,
 	})
 	if err != nil {
 		return nil, b.dialect, d.hide(err)

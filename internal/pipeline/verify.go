@@ -4,15 +4,19 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/ledger"
+	"github.com/incrementalize/incrementalize/internal/sqldb"
 	"github.com/incrementalize/incrementalize/internal/verify"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/telemetry"
+	"github.com/incrementalize/incrementalize/telemetry/duckdb"
 )
 
 // VerifyOptions are the flags of `verify`.
@@ -23,9 +27,9 @@ type VerifyOptions struct {
 	// Schema names the scratch schema, and Dbt the executable. Both may be empty.
 	Schema, Dbt string
 	// Env is the whole environment to run dbt in.
-	Env        []string
-	Ignore     []string
-	ShowValues bool
+	Env                      []string
+	Ignore                   []string
+	ShowValues, AllowReaders bool
 	// StatementTimeout bounds each copy and comparison, which read whole tables.
 	StatementTimeout time.Duration
 	// Say is told what will be built, and then of each step.
@@ -64,8 +68,19 @@ func (w *Workspace) CleanScratch(ctx context.Context, how VerifyOptions) (schema
 	if err = cmp.Or(err, w.Close()); err != nil {
 		return "", nil, err
 	}
-	dropped, err = verify.Clean(ctx, place, func(id string) bool { return w.Selection.Has(id) || len(w.Select) == 0 && w.Manifest.Node(id) == nil })
+	dropped, err = verify.Clean(ctx, place, w.selectsShadow)
 	return place.Schema, dropped, err
+}
+
+// selectsShadow picks only this project's shadows. That of a model which is gone goes when no model is named.
+func (w *Workspace) selectsShadow(project, id string) bool {
+	switch {
+	case project != "" && project != w.Project.Name:
+		return false
+	case w.Manifest.Node(id) != nil:
+		return w.Selection.Has(id)
+	}
+	return len(w.Select)+len(w.Exclude) == 0 && (project != "" || strings.HasPrefix(id, "model."+w.Project.Name+"."))
 }
 
 var (
@@ -92,13 +107,37 @@ func (w *Workspace) scratchPlace(ctx context.Context, how VerifyOptions) (verify
 	}
 	options := w.Options
 	options.Timeout = how.StatementTimeout
-	return verify.Place{
-		Dialect: w.Dialect, Database: defaults.Database, Schema: w.Dialect.Stored(strings.ToLower(schema), false),
-		Dial: func(ctx context.Context) (telemetry.Warehouse, error) {
-			warehouse, _, err := Dial(ctx, w.Project, options, true)
-			return warehouse, err
-		},
-	}, nil
+	place := verify.Place{
+		Dialect: w.Dialect, Database: defaults.Database, Schema: w.Dialect.Stored(strings.ToLower(schema), false), AllowReaders: how.AllowReaders,
+		Dial: w.writer(options, ""),
+	}
+	if w.Dialect == dialect.DuckDB {
+		return w.inScratchFile(place, options)
+	}
+	return place, nil
+}
+
+func (w *Workspace) writer(options Options, scratchFile string) func(context.Context) (telemetry.Warehouse, error) {
+	return func(ctx context.Context) (telemetry.Warehouse, error) {
+		warehouse, _, err := dial(ctx, w.Project, options, true, scratchFile)
+		return warehouse, err
+	}
+}
+
+// inScratchFile moves a place from the profile's DuckDB database to a file of its own.
+func (w *Workspace) inScratchFile(place verify.Place, options Options) (verify.Place, error) {
+	var config duckdb.Config
+	connection, err := w.Project.Connection()
+	if err == nil {
+		err = connection.Decode(&config)
+	}
+	if err != nil {
+		return place, err
+	}
+	path, err := sqldb.Resolve(config.Path, ProfileBase(w.Project, options))
+	place.File = &verify.File{Production: path, Catalog: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), DialProduction: place.Dial}
+	place.Database, place.Dial = verify.ScratchCatalog, w.writer(options, verify.ScratchPath(path, place.Schema))
+	return place, err
 }
 
 // dbt names the very profile and target that we connect with, whatever dbt would find from the copy.
@@ -109,10 +148,7 @@ func (w *Workspace) dbt(how VerifyOptions) (verify.Dbt, error) {
 	}
 	dbt := verify.Dbt{
 		Dir: ProfileBase(w.Project, w.Options), Env: how.Env,
-		Flags: []string{"--profiles-dir", connection.Dir, "--profile", connection.Profile, "--target", connection.Target},
-	}
-	if w.Vars != "" {
-		dbt.Flags = append(dbt.Flags, "--vars", w.Vars)
+		ProfilesDir: connection.Dir, Profile: connection.Profile, Target: connection.Target, Vars: w.Vars,
 	}
 	dbt.Path, err = verify.FindDbt(how.Dbt, w.WorkDir, how.Env)
 	return dbt, err

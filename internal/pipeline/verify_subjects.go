@@ -27,7 +27,9 @@ func (w *Workspace) subjects(ctx context.Context, how VerifyOptions) ([]*verify.
 	o := w.Overrides
 	insisted := len(o.Key) > 0 || o.Watermark != "" || o.LookbackDays != nil || o.Strategy != scoring.NoStrategy
 	for _, r := range scan.Recommendations {
-		if r.Patch != nil && (r.Status != scoring.DoNotRecommend || insisted) {
+		// Only another verification can lift what one refuted.
+		again := len(w.Select) > 0 && r.Verdict != nil && r.Verdict.Outcome == ledger.Diverged
+		if r.Patch != nil && (r.Status != scoring.DoNotRecommend || insisted || again) {
 			patches[r.Node], subjects = r, append(subjects, patchSubject(r))
 		} else if len(w.Select) > 0 {
 			w.warnf("%s has no patch to verify; `incrementalize explain %[1]s` says why", Name(r.Node))
@@ -54,6 +56,7 @@ func (w *Workspace) subjects(ctx context.Context, how VerifyOptions) ([]*verify.
 				subjects[i].Ignore = append(subjects[i].Ignore, c.Name)
 			}
 		}
+		subjects[i].Ties = w.tiesOf(query, patches[node])
 		filter := w.filterOf(subjects[i], patches[node], model, query)
 		if how.Mode == ledger.Replay && subjects[i].Obstacle == "" {
 			w.planReplay(subjects[i], filter, query)
@@ -66,8 +69,38 @@ func patchSubject(r *Recommendation) *verify.Subject {
 	return &verify.Subject{
 		Name: Name(r.Node), Node: r.Node, Patch: r.Patch.Files, PatchHash: PatchHash(*r.Patch),
 		Key: r.Key, TimeColumn: r.Anchor, LookbackDays: r.LookbackDays, NotBefore: frozenUntil(r.Patch.Files),
-		MayTie: slices.ContainsFunc(r.Findings, func(f rules.Finding) bool { return f.Code == rules.RankingTies }),
 	}
+}
+
+// tiesOf says where the rankings that a model depends on can tie, and by which of its columns the rows that they reach
+// are known.
+func (w *Workspace) tiesOf(query *shape.Query, r *Recommendation) (ties []verify.Tie) {
+	rankings := (&shape.Slice{Query: query}).Ties()
+	if r != nil && r.Anchor != "" && r.Survivor == nil {
+		rankings = append(rankings, query.Follow(shape.Request{Mode: shape.Since, Columns: []string{r.Anchor}}).Ties...)
+	}
+	for i, ranking := range rankings {
+		if slices.Index(rankings, ranking) < i {
+			continue
+		}
+		if ranking.Source == nil {
+			if r != nil && slices.ContainsFunc(r.Findings, func(f rules.Finding) bool { return f.Code == rules.RankingTies }) {
+				ties = append(ties, verify.Tie{})
+			}
+			continue
+		}
+		tie := verify.Tie{Node: w.Manifest.Node(ranking.Source.ID), Ranked: slices.Concat(ranking.Partition, ranking.Order)}
+		for _, name := range ranking.Partition {
+			for _, c := range query.Table.Columns() {
+				if c.Lineage != nil && c.Copied && len(c.Origins) == 1 && c.Origins[0].Source == ranking.Source && c.Origins[0].Column == name {
+					tie.Partition, tie.Outputs = append(tie.Partition, name), append(tie.Outputs, c.Name)
+					break
+				}
+			}
+		}
+		ties = append(ties, tie)
+	}
+	return ties
 }
 
 var dateLiteral = regexp.MustCompile(`['"](\d{4}-\d\d-\d\d)`)

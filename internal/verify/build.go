@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -20,13 +21,20 @@ func (p *pass) invokeFor(ctx context.Context, v version, trials []*trial) (map[s
 		return nil, err
 	}
 	tags := each(trials, func(t *trial) string { return t.tag })
+	var arguments []string
 	if v == reference {
-		return p.dbtRun(ctx, tags, "--full-refresh")
-	}
-	if slices.ContainsFunc(trials, func(t *trial) bool { return len(nodesWith(t.uses, rebuilt)) > 0 }) {
+		arguments = []string{"--full-refresh"}
+	} else if slices.ContainsFunc(trials, func(t *trial) bool { return len(nodesWith(t.uses, rebuilt)) > 0 }) {
 		tags = append(tags, betweenTag)
 	}
-	return p.dbtRun(ctx, tags)
+	builds, err := p.dbtRun(ctx, tags, arguments...)
+	if fault, refused := errors.AsType[*refusal](err); refused {
+		for _, t := range unconcluded(trials) {
+			p.abandon(t, "dbt failed before it said how the model fared.", fault.output)
+		}
+		return nil, nil
+	}
+	return builds, err
 }
 
 // firstFailure returns the node to blame, preferring one that failed to those that dbt skipped because of it.
@@ -48,12 +56,14 @@ func (p *pass) buildInFull(ctx context.Context, v version, trials []*trial) erro
 	if err != nil {
 		return err
 	}
-	for _, t := range trials {
+	for _, t := range unconcluded(trials) {
 		nodes := []*manifest.Node{t.Node}
 		if v != reference {
 			nodes = append(nodesWith(t.uses, rebuilt), t.Node)
 		}
-		if culprit, message := firstFailure(builds, nodes); culprit != nil {
+		if culprit, message := firstFailure(builds, nodes); culprit != nil && refusalIn(message) != "" {
+			p.refuse(t, culprit, message)
+		} else if culprit != nil {
 			p.abandon(t, "A full build of "+culprit.Name+" failed in the scratch schema.", message)
 		} else if b := builds[t.Node.UniqueID]; v == reference {
 			t.result.FullSeconds, t.result.FullBytes = &b.seconds, b.bytes
@@ -62,11 +72,32 @@ func (p *pass) buildInFull(ctx context.Context, v version, trials []*trial) erro
 	return nil
 }
 
-// denied matches the errors that blame the login, not the patch.
-var denied = regexp.MustCompile(`(?i)insufficient privileges|permission denied|access denied|not authorized|permission_denied|verify refused`)
+// passing matches the errors that blame the login, the network, the machine or the moment, and never the patch.
+var passing = regexp.MustCompile(`(?i)insufficient privileges|permission[ _]denied|access denied|not authorized|authentication|` +
+	`\b(?:IO|HTTP|Connection|Interrupt|Operational|Internal|OS|Memory|TransactionContext) ?Error\b|` +
+	`\btime(?:d |-)?out\b|\bcancel(?:l?ed|l?ing)\b|\bdeadlock|could not (?:serialize|connect|set lock|obtain lock)|concurrent update|serializable isolation|` +
+	`connection (?:\w+ )?(?:reset|refused|closed|aborted)|(?:closed the|terminating|to) connect|too many (?:conn|clients|req)|SSL SYSCALL|` +
+	`out of (?:shared )?memory|no space left|disk full|quota exceeded|rate limit|resources exceeded|(?:service|temporarily) unavailable`)
 
-// buildIncrementally runs the patched models once. One that fails gets a second try, since a broken patch is refuted
-// for good and a dropped connection must not do that.
+var (
+	guardRefusal = regexp.MustCompile(`verify refused .*|cannot execute [\w ()]+ in a read-only transaction|[^\n:]* read-only (?:mode|database).*`)
+	// lacksMethod is Jinja's error for a method that the guarded adapter does not have.
+	lacksMethod = regexp.MustCompile(`Namespace object' has no attribute '(\w+)'`)
+)
+
+// refusalIn returns the words with which the guard or the warehouse stopped a write, or "".
+func refusalIn(message string) string {
+	if match := lacksMethod.FindStringSubmatch(message); match != nil {
+		return "verify refused adapter." + match[1] + ", which is not known to be only a read"
+	}
+	return strings.TrimSpace(guardRefusal.FindString(message))
+}
+
+func (p *pass) refuse(t *trial, culprit *manifest.Node, message string) {
+	p.abandon(t, "It was not run, because "+culprit.Name+" might write outside the scratch schema.", refusalIn(message))
+}
+
+// buildIncrementally runs the patched models once. One that fails gets a second try, and is then set aside as broken.
 func (p *pass) buildIncrementally(ctx context.Context, record func(*trial, float64)) error {
 	trials := slices.DeleteFunc(p.live(), func(t *trial) bool { return t.broken != "" })
 	for _, lastTry := range []bool{false, true} {
@@ -75,27 +106,47 @@ func (p *pass) buildIncrementally(ctx context.Context, record func(*trial, float
 			return err
 		}
 		var failed []*trial
-		for _, t := range trials {
-			upstream, reason := firstFailure(builds, nodesWith(t.uses, rebuilt))
-			part, message := firstFailure(builds, t.parts)
+		for _, t := range unconcluded(trials) {
+			culprit, message := firstFailure(builds, append(nodesWith(t.uses, rebuilt), t.parts...))
 			switch {
-			case upstream == nil && part == nil:
+			case culprit == nil:
 				t.measure(builds)
 				record(t, *t.result.IncrementalSeconds)
 				p.refreshDynamicTables(ctx, t)
+			case refusalIn(message) != "":
+				p.refuse(t, culprit, message)
 			case !lastTry:
 				failed = append(failed, t)
-			case upstream != nil:
-				p.abandon(t, "Its input "+upstream.Name+" failed to build in the scratch schema.", reason)
-			case denied.MatchString(message):
-				p.abandon(t, "The incremental run was not allowed.", message)
+			case !slices.Contains(t.parts, culprit):
+				p.abandon(t, "Its input "+culprit.Name+" failed to build in the scratch schema.", message)
+			case passing.MatchString(message):
+				p.abandon(t, "The incremental run failed, for a reason that is not the model's.", message)
 			default:
-				t.broken, t.result.Error = "The incremental run of "+part.Name+" fails where a full build succeeds.", &message
+				t.broken, t.failure = "The incremental run of "+culprit.Name+" fails where a full build succeeds.", message
 			}
 		}
 		trials = failed
 	}
 	return ctx.Err()
+}
+
+// confirmFailures runs each broken model once more, now that a full build has succeeded. Only an error that comes both
+// before and after that build can refute a patch.
+func (p *pass) confirmFailures(ctx context.Context) error {
+	trials := slices.DeleteFunc(p.live(), func(t *trial) bool { return t.failure == "" })
+	builds, err := p.invokeFor(ctx, patched, trials)
+	if err != nil {
+		return err
+	}
+	for _, t := range unconcluded(trials) {
+		culprit, message := firstFailure(builds, append(nodesWith(t.uses, rebuilt), t.parts...))
+		if !slices.Contains(t.parts, culprit) || passing.MatchString(message) {
+			p.abandon(t, "The incremental run failed, but did not fail so again. Run verify once more.", t.failure)
+		} else {
+			p.explain(t, t.failure)
+		}
+	}
+	return nil
 }
 
 // measure notes the cost of the latest run, over all the models that make up the patched one.
@@ -144,13 +195,8 @@ func (s *scratch) refreshMode(ctx context.Context, name string) (mode, reason st
 	if err != nil {
 		return "", "", err
 	}
-	for _, row := range result.Rows {
-		cell := func(column string) string {
-			if i := slices.IndexFunc(result.Columns, func(c string) bool { return strings.EqualFold(c, column) }); i >= 0 {
-				return row[i].Text
-			}
-			return ""
-		}
+	for i := range result.Rows {
+		cell := cellsOf(result, i)
 		// LIKE takes an underscore for any character.
 		if strings.EqualFold(cell("name"), name) && cell("refresh_mode") != "" {
 			return strings.ToUpper(cell("refresh_mode")), cell("refresh_mode_reason"), nil

@@ -97,10 +97,6 @@ func (s *sandbox) copyPackages(from, to string) error {
 	return err
 }
 
-// overridden matches the definitions of the macros in macros.sql. dbt refuses two of one name in a project, and lets a
-// package's own win for its models.
-var overridden = regexp.MustCompile(`(\{%[-+]?\s*macro\s+)(generate_(?:database|schema|alias)_name|ref|source|run_hooks|apply_grants|statement)(\s*\()`)
-
 // copyTree copies a file or a folder, if it exists. above holds the folders that it is inside, to stop a loop of links.
 func copyTree(from, to string, above []fs.FileInfo) error {
 	info, err := os.Stat(from)
@@ -114,10 +110,7 @@ func copyTree(from, to string, above []fs.FileInfo) error {
 		if err != nil {
 			return err
 		}
-		if strings.Contains(strings.ToLower(filepath.Base(from)), ".sql") {
-			content = overridden.ReplaceAll(content, []byte("${1}replaced_${2}${3}"))
-		}
-		return writeFile(to, content)
+		return writeFile(to, []byte(guarded(from, string(content))))
 	case !info.IsDir() || info.Name() == ".git" || slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) }):
 		return nil
 	}
@@ -192,7 +185,7 @@ func (s settings) list(key, fallback string) []string {
 
 func (s settings) set(key string, value any) {
 	var node yaml.Node
-	_ = node.Encode(value) // strings always encode
+	_ = node.Encode(value) // it is given only plain values and nodes
 	s[key] = node
 }
 

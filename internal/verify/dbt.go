@@ -24,8 +24,8 @@ type Dbt struct {
 	Dir string
 	// Env is the whole environment, as NAME=value pairs of which a later one wins.
 	Env []string
-	// Flags choose the profile, the target and the vars.
-	Flags []string
+	// ProfilesDir, Profile and Target choose the connection. Vars may be empty.
+	ProfilesDir, Profile, Target, Vars string
 }
 
 // FindDbt returns the absolute path of the named program, or of dbt, as a shell in dir with that environment finds it.
@@ -62,7 +62,11 @@ var steering = regexp.MustCompile(`^DBT_(ENGINE_)?(DEFER\w*|STATE|ARTIFACT_STATE
 	`SEND_ANONYMOUS_USAGE_STATS|UPLOAD_TO_ARTIFACTS_INGEST_API)=`)
 
 // refusal is a dbt command that failed as a whole.
-type refusal struct{ command, output string }
+type refusal struct {
+	command, output string
+	// crashed is true when dbt did not end by its own choice.
+	crashed bool
+}
 
 func (r *refusal) Error() string {
 	return fmt.Sprintf("`dbt %s` failed on the copy of the project; check that it works on the project itself:\n%s", r.command, r.output)
@@ -71,11 +75,15 @@ func (r *refusal) Error() string {
 // invoke runs one dbt command on the copy. If dbt exits with a failure, the error is a refusal.
 func (s *session) invoke(ctx context.Context, command string, arguments ...string) error {
 	const patience = 30 * time.Second // for dbt to cancel its queries after an interrupt
-	if flavours[s.Dialect].exclusive {
-		s.scratch.disconnect()
+	if s.File != nil {
+		s.scratch.disconnect() // only one process can have it open
 	}
-	places := []string{command, "--project-dir", s.sandbox.projectDir(), "--target-path", s.sandbox.targetDir(), "--log-path", filepath.Join(s.sandbox.dir, "logs")}
-	cmd := exec.CommandContext(ctx, s.Dbt.Path, slices.Concat(places, s.Dbt.Flags, arguments)...)
+	places := []string{command, "--project-dir", s.sandbox.projectDir(), "--target-path", s.sandbox.targetDir(), "--log-path", filepath.Join(s.sandbox.dir, "logs"),
+		"--profiles-dir", s.Dbt.ProfilesDir, "--profile", s.Dbt.Profile, "--target", s.Dbt.Target}
+	if s.Dbt.Vars != "" {
+		places = append(places, "--vars", s.Dbt.Vars)
+	}
+	cmd := exec.CommandContext(ctx, s.Dbt.Path, slices.Concat(places, arguments)...)
 	cmd.Dir, cmd.WaitDelay = s.Dbt.Dir, patience
 	// With usage statistics on, dbt writes .user.yml beside the profile.
 	cmd.Env = append(slices.DeleteFunc(slices.Clone(s.Dbt.Env), steering.MatchString),
@@ -83,10 +91,14 @@ func (s *session) invoke(ctx context.Context, command string, arguments ...strin
 	interruptOnCancel(cmd)
 	output, err := cmd.CombinedOutput()
 	if ctx.Err() != nil {
+		killRemains(cmd)
 		return ctx.Err()
 	}
-	if _, exited := errors.AsType[*exec.ExitError](err); exited {
-		return &refusal{command, s.tidy(string(output))}
+	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
+		if code := exit.ExitCode(); code != 1 && code != 2 {
+			return &refusal{command, s.tidy(string(output) + "\ndbt ended with " + exit.String()), true}
+		}
+		return &refusal{command, s.tidy(string(output)), false}
 	}
 	if err != nil {
 		return fmt.Errorf("running %s: %w", s.Dbt.Path, err)

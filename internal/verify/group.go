@@ -29,9 +29,9 @@ type trial struct {
 	// parts lists the models that make up the patched one.
 	parts []*manifest.Node
 
-	// broken, if set, says how the patched model failed where the unpatched one may not.
-	broken string
-	doubt  string
+	// broken, if set, says how the patched model failed where the unpatched one may not, and failure is dbt's error.
+	broken, failure string
+	doubt           string
 }
 
 // use is what a trial makes of a node.

@@ -8,3 +8,5 @@ import "os/exec"
 func interruptOnCancel(cmd *exec.Cmd) {
 	cmd.Cancel = func() error { return nil }
 }
+
+func killRemains(*exec.Cmd) {}

@@ -2,9 +2,7 @@ package verify
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,8 +14,8 @@ type inventory struct {
 	ownsSchema bool
 	made       []string
 	shadows    map[string]shadow
-	// runs identifies the calls that are using the schema, or were killed.
-	runs []string
+	// runs holds the calls that are using the schema, or were killed.
+	runs map[string]lease
 }
 
 // The kinds of row in the inventory's table.
@@ -44,7 +42,7 @@ func (s *scratch) createInventory(ctx context.Context) error {
 
 // load reads the inventory, if the schema has one.
 func (s *scratch) load(ctx context.Context) (found bool, err error) {
-	s.inventory = inventory{shadows: map[string]shadow{}}
+	s.inventory = inventory{shadows: map[string]shadow{}, runs: map[string]lease{}}
 	if columns, err := s.columns(ctx, s.inventoryName()); columns == nil {
 		return false, err
 	}
@@ -59,7 +57,9 @@ func (s *scratch) load(ctx context.Context) (found bool, err error) {
 		case madeEntry:
 			s.made = append(s.made, item)
 		case runEntry:
-			s.runs = append(s.runs, item)
+			var l lease
+			_ = json.Unmarshal([]byte(detail), &l) // an entry with no lease has run out
+			s.runs[item] = l
 		case shadowEntry:
 			// A shadow that cannot be read starts again.
 			if state := (shadow{}); json.Unmarshal([]byte(detail), &state) == nil {
@@ -75,6 +75,8 @@ func (s *scratch) insert(ctx context.Context, kind, detail string, items ...stri
 	for i, item := range items {
 		rows[i] = "(" + s.literals(kind, item, detail) + ")"
 	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	return s.exec(ctx, "insert into "+s.path(s.inventoryName())+" (kind, item, detail) values "+strings.Join(rows, ", "))
 }
 
@@ -82,30 +84,14 @@ func (s *scratch) delete(ctx context.Context, kind string, items ...string) erro
 	if len(items) == 0 {
 		return nil
 	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	return s.exec(ctx, fmt.Sprintf("delete from %s where kind = %s and item in (%s)", s.path(s.inventoryName()), s.literals(kind), s.literals(items...)))
 }
 
 func (s *scratch) literals(values ...string) string {
 	return strings.Join(each(values, s.Dialect.Literal), ", ")
 }
-
-// lock signs in and then looks, so that of two calls at once at least one sees the other.
-func (s *scratch) lock(ctx context.Context) error {
-	id := rand.Text()
-	if err := s.insert(ctx, runEntry, "", id); err != nil {
-		return fmt.Errorf("writing to the scratch schema %s: %w", s.Schema, err)
-	}
-	_, err := s.load(ctx)
-	if err == nil && len(s.runs) > 1 {
-		err = fmt.Errorf("another verify is using the schema %s; wait for it or pass --schema, or run `incrementalize verify --clean` if it was killed", s.Schema)
-	}
-	if err != nil {
-		return errors.Join(err, s.delete(ctx, runEntry, id))
-	}
-	return nil
-}
-
-func (s *scratch) unlock(ctx context.Context) error { return s.delete(ctx, runEntry, s.runs...) }
 
 // list writes down the names reserved so far.
 func (s *scratch) list(ctx context.Context) error {

@@ -44,6 +44,9 @@ func (p *pass) finish(ctx context.Context, judge func(context.Context, *trial, f
 	if err := p.buildInFull(ctx, reference, p.live()); err != nil {
 		return err
 	}
+	if err := p.confirmFailures(ctx); err != nil {
+		return err
+	}
 	for _, t := range p.live() {
 		p.Say("Comparing " + t.Name)
 		found, err := p.examine(ctx, t)
@@ -83,9 +86,19 @@ func (p *pass) examine(ctx context.Context, t *trial) (found finding, err error)
 		return found, nil
 	}
 	found.fault, found.outcome = "T"+strings.TrimPrefix(c.Summary(), "t"), ledger.Diverged
-	if t.MayTie && c.RowDelta == 0 && (c.Key == nil || c.Key.Unique) {
-		found.fault, found.outcome = found.fault+" Its ranking can tie, so either build may be right; add a unique column to the ORDER BY.", ledger.Inconclusive
-		return found, nil
+	if c.RowDelta == 0 && (c.Key == nil || c.Key.Unique) {
+		const remedy = "add a unique column to the ORDER BY"
+		switch blame, err := p.blameTies(ctx, t, options); {
+		case err != nil:
+			return found, err
+		case blame == onlyTies:
+			found.fault, found.outcome = found.fault+" Each has a tie in its ranking, so either build may be right; "+remedy+".", ledger.Inconclusive
+			return found, nil
+		case blame == perhapsTies:
+			p.explain(t, "its ranking can tie, and its columns do not show in which rows; "+remedy)
+			found.outcome = ledger.Inconclusive
+			return found, nil
+		}
 	}
 	r.Cause = new(likelyCause(c, r))
 	return found, nil

@@ -16,6 +16,18 @@ import (
 	"github.com/incrementalize/incrementalize/telemetry/duckdb"
 )
 
+func fileBeside(p *dbttest.Project) Place {
+	dial := func(scratchFile string) func(context.Context) (telemetry.Warehouse, error) {
+		return func(ctx context.Context) (telemetry.Warehouse, error) {
+			return duckdb.Open(ctx, duckdb.Config{Path: p.Database}, telemetry.Options{Writable: true, ScratchFile: scratchFile})
+		}
+	}
+	return Place{
+		Dialect: dialect.DuckDB, Database: ScratchCatalog, Schema: "scratch", Dial: dial(ScratchPath(p.Database, "scratch")),
+		File: &File{Production: p.Database, Catalog: "warehouse", DialProduction: dial("")},
+	}
+}
+
 func TestAPatchThatCannotBeParsedDoesNotStopTheOthers(t *testing.T) {
 	t.Parallel()
 	const model = "{{ config(materialized='table') }}\nselect 1 as n\n"
@@ -25,10 +37,8 @@ func TestAPatchThatCannotBeParsedDoesNotStopTheOthers(t *testing.T) {
 		return &Subject{Name: name, Patch: patch, Node: &manifest.Node{UniqueID: "model.shop." + name, Name: name, Package: "shop", Path: patch[0].Path}}
 	}
 	results, err := Run(t.Context(), Options{
-		Place: Place{Dialect: dialect.DuckDB, Database: "warehouse", Schema: "scratch", Dial: func(ctx context.Context) (telemetry.Warehouse, error) {
-			return duckdb.Open(ctx, duckdb.Config{Path: p.Database}, telemetry.Options{Writable: true})
-		}},
-		Dbt:     Dbt{Path: dbt.Path, Dir: p.Dir, Env: dbt.Command(t.Context(), p.Dir).Env, Flags: []string{"--profiles-dir", p.Dir}},
+		Place: fileBeside(p),
+		Dbt:     Dbt{Path: dbt.Path, Dir: p.Dir, Env: dbt.Command(t.Context(), p.Dir).Env, ProfilesDir: p.Dir, Profile: "shop", Target: "dev"},
 		Project: &manifest.Project{Dir: p.Dir, Name: "shop"}, Manifest: &manifest.Manifest{}, Mode: ledger.Shadow,
 		Say: func(string) {}, Concluded: func(*Result) {},
 	}, []*Subject{

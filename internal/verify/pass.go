@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -35,8 +36,11 @@ func (p *pass) run(ctx context.Context) (again []*pass, err error) {
 	}
 	p.Say("Checking where dbt would build " + labels(nodesWith(p.uses, tested)))
 	err = p.parse(ctx, patched)
-	if fault, ok := errors.AsType[*refusal](err); ok {
-		return p.isolate(ctx, fault)
+	if _, refused := errors.AsType[*refusal](err); refused {
+		err = p.parseAgain(ctx)
+	}
+	if fault, refused := errors.AsType[*patchFault](err); refused {
+		return p.isolate(fault.refusal), nil
 	}
 	if err != nil || len(p.live()) == 0 {
 		return nil, err
@@ -51,17 +55,21 @@ func (p *pass) run(ctx context.Context) (again []*pass, err error) {
 }
 
 // live lists the trials that have no result yet.
-func (p *pass) live() []*trial {
-	return slices.DeleteFunc(slices.Clone(p.trials), func(t *trial) bool { return t.result.Outcome != "" })
+func (p *pass) live() []*trial { return unconcluded(p.trials) }
+
+func unconcluded(trials []*trial) []*trial {
+	return slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return t.result.Outcome != "" })
 }
 
 // name chooses every name that the pass will build under, and lists them in the inventory.
 func (p *pass) name(ctx context.Context) error {
 	p.names, p.copies = map[*manifest.Node]string{}, map[*manifest.Node]string{}
-	inputs := map[*manifest.Node]string{}
+	inputs, g := map[*manifest.Node]string{}, guard{Place: p.Place, suspects: p.suspects}
 	for _, node := range slices.Concat(nodesWith(p.uses, pinned), nodesWith(p.uses, rebuilt)) {
 		if p.names[node] = p.scratch.reserve(p.Relation(node).Name); p.uses[node].role == pinned {
 			inputs[node] = p.names[node]
+		} else {
+			g.writable = append(g.writable, p.names[node])
 		}
 		if p.uses[node].cutBy != "" {
 			p.copies[node] = p.scratch.reserveOwn("pinned", node.Name)
@@ -80,7 +88,10 @@ func (p *pass) name(ctx context.Context) error {
 			}
 		}
 	}
-	return errors.Join(p.scratch.list(ctx), p.sandbox.redirect(p.Place, inputs))
+	for _, t := range p.trials {
+		g.writable = slices.AppendSeq(append(g.writable, t.table, t.full), maps.Values(t.added))
+	}
+	return errors.Join(p.scratch.list(ctx), p.sandbox.redirect(g, inputs))
 }
 
 // parse has dbt resolve the copy, and stops unless everything that it would build is in the scratch schema.
@@ -119,23 +130,40 @@ func (p *pass) inScratch(node *manifest.Node) bool {
 	return strings.EqualFold(node.Schema, p.Schema) && (p.Database == "" || strings.EqualFold(node.Database, p.Database)) && p.scratch.owner(node.Alias) != ""
 }
 
-// isolate finds whose patch dbt cannot parse, by halving the pass.
-func (p *pass) isolate(ctx context.Context, fault *refusal) ([]*pass, error) {
+// patchFault is a refusal to parse that only the patches explain.
+type patchFault struct{ *refusal }
+
+// parseAgain follows a parse that failed. The patches are blamed only if it fails again after the project without them
+// has parsed, which a passing error would not do.
+func (p *pass) parseAgain(ctx context.Context) error {
 	if !slices.ContainsFunc(p.live(), func(t *trial) bool { return len(t.Patch) > 0 }) {
-		return nil, fault
+		return p.parse(ctx, patched)
 	}
 	if err := p.parse(ctx, unpatched); err != nil {
-		return nil, err
+		return err
 	}
+	err := p.parse(ctx, patched)
+	if fault, refused := errors.AsType[*refusal](err); refused {
+		return &patchFault{fault}
+	}
+	return err
+}
+
+// isolate finds whose patch dbt cannot parse, by halving the pass.
+func (p *pass) isolate(fault *refusal) []*pass {
 	live := p.live()
 	if len(live) > 1 {
-		return append(p.group(live[:len(live)/2]), p.group(live[len(live)/2:])...), nil
+		return append(p.group(live[:len(live)/2]), p.group(live[len(live)/2:])...)
 	}
 	for _, t := range live {
-		t.result.Error = &fault.output
-		p.conclude(t, ledger.Diverged, "dbt parses the project without the patch, but not with it.")
+		if fault.crashed || passing.MatchString(fault.output) {
+			p.abandon(t, "dbt could not parse the project.", fault.output)
+		} else {
+			p.explain(t, fault.output)
+			p.conclude(t, ledger.Diverged, "dbt parses the project without the patch, but not with it.")
+		}
 	}
-	return nil, nil
+	return nil
 }
 
 // pinInputs freezes the inputs, so that both sides read the same rows.
@@ -143,6 +171,10 @@ func (p *pass) pinInputs(ctx context.Context) error {
 	for _, node := range nodesWith(p.uses, pinned) {
 		p.Say("Pinning " + label(node))
 		r := p.Relation(node)
+		if slices.Contains(p.suspects.views, strings.ToLower(r.Name)) {
+			p.abandonReaders(node, "was not read", errors.New("verify refused the view "+r.Name+", which calls a function that might write"))
+			continue
+		}
 		err := p.scratch.pin(ctx, cmp.Or(p.copies[node], p.names[node]), cmp.Or(node.RelationName, p.Dialect.QuotePath(r.Database, r.Schema, r.Name)))
 		if ctx.Err() != nil {
 			return ctx.Err()

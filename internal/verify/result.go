@@ -20,7 +20,7 @@ type Result struct {
 	Outcome   ledger.Outcome `json:"verdict"`
 	Mode      ledger.Mode    `json:"mode"`
 	PatchHash string         `json:"patch_hash"`
-	// Summary holds no cell's value. Error is dbt's or the warehouse's own message, which may.
+	// Summary holds no cell's value. Error is dbt's or the warehouse's own message, which holds none unless asked.
 	Summary string  `json:"summary"`
 	Cause   *string `json:"likely_cause"`
 	Error   *string `json:"error"`

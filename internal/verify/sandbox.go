@@ -24,12 +24,8 @@ type sandbox struct {
 	originals map[string]*string
 }
 
-func newSandbox(project *manifest.Project, getenv func(string) (string, bool)) (*sandbox, error) {
-	dir, err := os.MkdirTemp("", "incrementalize-verify-")
-	if err != nil {
-		return nil, fmt.Errorf("making a folder for a copy of the project: %w", err)
-	}
-	s := &sandbox{dir: dir, getenv: getenv, roots: map[string]string{}, originals: map[string]*string{}}
+func newSandbox(parent string, project *manifest.Project, getenv func(string) (string, bool)) (*sandbox, error) {
+	s := &sandbox{dir: filepath.Join(parent, "dbt"), getenv: getenv, roots: map[string]string{}, originals: map[string]*string{}}
 	if err := s.copyProject(project.Dir, s.projectDir(), true); err != nil {
 		return nil, errors.Join(fmt.Errorf("copying the project: %w", err), s.remove())
 	}
@@ -88,26 +84,31 @@ func (s *sandbox) show(files map[string]string) error {
 	return nil
 }
 
-//go:embed macros.sql
-var macros string
+var (
+	//go:embed macros.sql
+	namingMacros string
+	//go:embed guard.sql
+	guardMacros string
+	//go:embed postgres.sql
+	postgresMacros string
+)
 
 // aliasPrefix marks the aliases that macros.sql honours.
 const aliasPrefix = "incrementalize__"
 
-// writes matches a statement that changes a table or a view, and captures its name. Python reads it.
-const writes = `(?is)(?:\s|--[^\n]*\n|/\*[^*]*\*+(?:[^/*][^*]*\*+)*/)*(?:begin\s*;\s*)?` +
-	`(?:insert\s+(?:overwrite\s+)?(?:into\s+|table\s+)?|update\s+|delete\s+(?:from\s+)?|merge\s+(?:into\s+)?|truncate\s+(?:table\s+)?|` +
-	`(?:grant|revoke)\s.*?\son\s+(?:table\s+|view\s+|schema\s+)?|` +
-	`(?:drop|alter|create(?:\s+or\s+replace)?)\s+(?:transient\s+)?(?:table|view|schema)\s+(?:if\s+(?:not\s+)?exists\s+)?)` +
-	"((?:\"[^\"]*\"|`[^`]*`|[^\\s(])+)"
-
-// redirect makes dbt find each of the inputs in the scratch schema, under the given name.
-func (s *sandbox) redirect(place Place, inputs map[*manifest.Node]string) error {
+// redirect makes dbt find each of the inputs in the scratch schema, under the given name, and obey the guard.
+func (s *sandbox) redirect(g guard, inputs map[*manifest.Node]string) error {
 	settings := struct {
-		Database string            `json:"database"`
-		Inputs   map[string]string `json:"inputs"`
-		Sources  map[string]string `json:"sources"`
-	}{place.Database, map[string]string{}, map[string]string{}}
+		Database string `json:"database"`
+		// Catalog is the database, where that is not the target's.
+		Catalog string            `json:"catalog"`
+		Schema  string            `json:"schema"`
+		Inputs  map[string]string `json:"inputs"`
+		Sources map[string]string `json:"sources"`
+	}{Database: g.Database, Schema: g.Schema, Inputs: map[string]string{}, Sources: map[string]string{}}
+	if g.File != nil {
+		settings.Catalog = g.Database
+	}
 	for node, name := range inputs {
 		if node.Kind == manifest.Source {
 			settings.Sources[node.SourceName+"."+node.Name] = name
@@ -119,7 +120,11 @@ func (s *sandbox) redirect(place Place, inputs map[*manifest.Node]string) error 
 	if err != nil {
 		return err
 	}
-	text := strings.NewReplacer("SETTINGS", jinja.Quote(string(encoded)), "SCHEMA", jinja.Quote(place.Schema), "WRITES", jinja.Quote(writes)).Replace(macros)
+	rules, err := json.Marshal(g.rules())
+	if err != nil {
+		return err
+	}
+	text := strings.NewReplacer("SETTINGS", jinja.Quote(string(encoded)), "RULES", jinja.Quote(string(rules))).Replace(namingMacros + guardMacros + postgresMacros)
 	return writeFile(filepath.Join(s.projectDir(), macroFolder, "incrementalize_verify.sql"), []byte(text))
 }
 

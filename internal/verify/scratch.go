@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+
+	"github.com/gofrs/flock"
 
 	"github.com/incrementalize/incrementalize/telemetry"
 )
@@ -18,34 +21,62 @@ type scratch struct {
 	Place
 	inventory
 	warehouse telemetry.Warehouse
+	// tenancy is nil unless this call holds the schema, and fileLock unless it holds a scratch file.
+	tenancy  *tenancy
+	fileLock *flock.Flock
+	// writing keeps the renewal of the lease apart from other writes to the inventory, with which it would conflict.
+	writing sync.Mutex
 	// unsaved holds the names that were reserved since the inventory was last written.
 	unsaved []string
 	dropped []string
 }
 
-// claim creates the schema or takes over one that holds nothing foreign, and marks it as in use.
-func claim(ctx context.Context, place Place) (_ *scratch, err error) {
+// claim creates the schema or takes over one that holds nothing foreign, makes it private, and marks it as in use.
+func claim(ctx context.Context, place Place) (*scratch, error) {
 	s := &scratch{Place: place}
-	defer func() {
-		if err != nil {
-			s.disconnect()
-		}
-	}()
-	found, err := s.load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// From here an interrupt could leave a schema that nothing lists.
+	// An interrupt could leave a schema that nothing lists.
 	ctx = context.WithoutCancel(ctx)
-	if found {
-		err = s.requireNothingForeign(ctx)
-	} else {
-		err = s.create(ctx)
+	_, err := s.enter(ctx, true)
+	if err == nil && s.File != nil {
+		err = s.inProduction(s.connect).requireNothingForeign(ctx)
+	}
+	if err == nil {
+		err = s.sweep(ctx) // what a killed call left
+	}
+	if err == nil {
+		err = s.makePrivate(ctx)
 	}
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, s.release(ctx))
 	}
-	return s, s.lock(ctx)
+	return s, nil
+}
+
+// enter takes the schema for this call. Unless it is to be built in, one with no inventory is left as it is.
+// Whatever enter returns, release must follow.
+func (s *scratch) enter(ctx context.Context, toBuild bool) (entered bool, err error) {
+	if err := s.openFile(); err != nil {
+		return false, err
+	}
+	former, err := s.former(ctx)
+	if err != nil {
+		return false, err
+	}
+	switch found, failure := s.load(ctx); {
+	case failure != nil, !found && !toBuild && former == nil:
+		return false, failure
+	case !found:
+		err = s.create(ctx)
+	case toBuild:
+		err = s.requireNothingForeign(ctx)
+	}
+	if err == nil {
+		err = s.lock(ctx)
+	}
+	if err == nil && former != nil {
+		err = s.adopt(ctx, former)
+	}
+	return err == nil, err
 }
 
 func (s *scratch) create(ctx context.Context) error {
@@ -113,18 +144,12 @@ func (s *scratch) pin(ctx context.Context, name, from string) error {
 	if clone := flavours[s.Dialect].clone; clone != "" && s.exec(ctx, fmt.Sprintf(clone, s.path(name), from)) == nil {
 		return nil
 	}
-	return s.exec(ctx, "create table "+s.path(name)+" as select * from "+from)
+	return s.build(ctx, "create table "+s.path(name)+" as select * from "+from)
 }
 
 // objects lists what the schema holds, and whether each is a view.
 func (s *scratch) objects(ctx context.Context) (map[string]bool, error) {
-	catalog := ""
-	if s.Database != "" {
-		catalog = s.Dialect.Quote(s.Database) + "."
-	}
-	result, err := s.query(ctx, strings.NewReplacer(
-		"{catalog}", catalog, "{path}", s.path(""), "{database}", s.Dialect.Literal(s.Database), "{schema}", s.Dialect.Literal(s.Schema),
-	).Replace(flavours[s.Dialect].objects))
+	result, err := s.query(ctx, s.fill(flavours[s.Dialect].objects))
 	if err != nil {
 		return nil, fmt.Errorf("listing the schema %s: %w", s.Schema, err)
 	}
@@ -174,20 +199,23 @@ func (s *scratch) drop(ctx context.Context, name string, isView bool) error {
 // release sweeps the schema and disconnects, even after an interrupt. With no shadow left, it removes every trace.
 func (s *scratch) release(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
+	if s.tenancy == nil {
+		return s.closeFile(ctx)
+	}
+	s.tenancy.stopRenewing()
 	s.disconnect() // an interrupted connection may be broken, or its budget of bytes spent
-	defer s.disconnect()
 	err := s.sweep(ctx)
 	switch {
 	case err != nil:
 	case len(s.shadows) > 0:
-		err = s.unlock(ctx)
+		err = s.delete(ctx, runEntry, s.tenancy.id)
 	default:
 		err = s.remove(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("the scratch schema %s was not emptied: %w; `incrementalize verify --clean --schema %[1]s` tries again", s.Schema, err)
+		err = fmt.Errorf("the scratch schema %s was not emptied: %w; `incrementalize verify --clean --schema %[1]s` tries again", s.Schema, err)
 	}
-	return nil
+	return errors.Join(err, s.tenancy.end(err == nil), s.closeFile(ctx))
 }
 
 func (s *scratch) remove(ctx context.Context) error {
@@ -206,11 +234,11 @@ func (s *scratch) relation(name string) telemetry.Relation {
 }
 
 // path writes one of the schema's names in SQL, or for "" the schema's own.
-func (s *scratch) path(name string) string {
-	if name == "" && flavours[s.Dialect].bareSchemas {
-		return s.Dialect.Quote(s.Schema)
+func (p Place) path(name string) string {
+	if name == "" && flavours[p.Dialect].bareSchemas {
+		return p.Dialect.Quote(p.Schema)
 	}
-	return s.Dialect.QuotePath(s.Database, s.Schema, name)
+	return p.Dialect.QuotePath(p.Database, p.Schema, name)
 }
 
 func (s *scratch) connect(ctx context.Context) (telemetry.Warehouse, error) {
@@ -249,11 +277,15 @@ func (s *scratch) query(ctx context.Context, query string) (telemetry.Result, er
 
 // columns returns nil for a table that does not exist.
 func (s *scratch) columns(ctx context.Context, name string) ([]telemetry.Column, error) {
+	return s.describe(ctx, s.relation(name))
+}
+
+func (s *scratch) describe(ctx context.Context, relation telemetry.Relation) ([]telemetry.Column, error) {
 	warehouse, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	tables, err := warehouse.Describe(ctx, []telemetry.Relation{s.relation(name)})
+	tables, err := warehouse.Describe(ctx, []telemetry.Relation{relation})
 	if len(tables) == 0 {
 		return nil, err
 	}

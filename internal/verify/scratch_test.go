@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/warehousetest"
@@ -20,8 +22,15 @@ type borrowed struct {
 	isSnowflake bool
 }
 
-// Query makes up for the one column that the fake Snowflake's catalog lacks.
+// Query makes up for what the fakes' catalogs lack.
 func (b borrowed) Query(ctx context.Context, query string) (telemetry.Result, error) {
+	// The fakes have no privileges.
+	if strings.HasPrefix(query, "show grants") || strings.Contains(query, "pg_user") {
+		return telemetry.Result{}, nil
+	}
+	if strings.HasPrefix(query, "select current_") {
+		query = "select 'me'"
+	}
 	if b.isSnowflake {
 		query = strings.Replace(query, "table_type", "iff(row_count is null, 'VIEW', 'BASE TABLE')", 1)
 	}
@@ -32,7 +41,7 @@ func (borrowed) Close() error { return nil }
 
 func placeIn(b warehousetest.Backend, s *warehousetest.Session) Place {
 	return Place{
-		Dialect: b.Dialect, Database: s.Relation("any").Database, Schema: b.Dialect.Stored("scratch", false),
+		Dialect: b.Dialect, Database: s.Relation("any").Database, Schema: b.Dialect.Stored("scratch", false), AllowReaders: b.Dialect == dialect.BigQuery,
 		Dial: func(context.Context) (telemetry.Warehouse, error) {
 			return borrowed{s.Warehouse, b.Dialect == dialect.Snowflake}, nil
 		},
@@ -43,6 +52,22 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// kill leaves a claim as a process that was killed does.
+func kill(t *testing.T, s *scratch) {
+	t.Helper()
+	s.tenancy.stopRenewing()
+	must(t, s.tenancy.lock.Close())
+}
+
+func TestALeaseFromAnotherMachineRunsOut(t *testing.T) {
+	elsewhere := filepath.Join(t.TempDir(), folderPrefix+"1")
+	for age, want := range map[time.Duration]bool{renewEvery: true, leaseLasts + time.Second: false} {
+		if alive, local := (lease{elsewhere, time.Now().Add(-age)}).state(); alive != want || local {
+			t.Errorf("a lease renewed %v ago: alive %t and local %t", age, alive, local)
+		}
 	}
 }
 
@@ -98,8 +123,12 @@ func TestScratchOnEveryBackend(t *testing.T) {
 				t.Errorf("the shadow's fault reads back as %q", fault)
 			}
 
-			// The second claim is never released, as if it had been killed.
-			dropped, err := Clean(ctx, place, func(string) bool { return true })
+			all := func(_, _ string) bool { return true }
+			_, err = Clean(ctx, place, all)
+			warehousetest.WantError(t, err, "another verify is using")
+
+			kill(t, s)
+			dropped, err := Clean(ctx, place, all)
 			if want := []string{stored("events_2")}; err != nil || !slices.Equal(dropped, want) {
 				t.Errorf("Clean dropped %v (%v), want %v", dropped, err, want)
 			}

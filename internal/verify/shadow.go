@@ -15,6 +15,8 @@ import (
 
 // shadow is what one call leaves for the next.
 type shadow struct {
+	// Project is the one that started it. Several may share a scratch schema.
+	Project    string `json:"project"`
 	PatchHash  string `json:"patch"`
 	Definition string `json:"definition"`
 	// Table is the incremental model, Added the patch's other models by path, and Full the last full build.
@@ -80,6 +82,7 @@ func (p *pass) shadow(ctx context.Context) error {
 func (p *pass) judgeShadow(ctx context.Context, t *trial, found finding) error {
 	state, r := p.scratch.shadows[t.Node.UniqueID], t.result
 	state.PatchHash, state.Definition, state.Table, state.Added, state.Full = t.PatchHash, t.Definition, t.table, t.added, t.full
+	state.Project = p.Project.Name
 	if found.changed() {
 		state.Steps++
 		t.weigh()
@@ -121,6 +124,10 @@ func (p *pass) keep(ctx context.Context, t *trial, state shadow) error {
 			state.Stored = append(state.Stored, name)
 		}
 	}
-	t.result.note("The shadow is " + p.Schema + "." + t.table + "; `incrementalize verify --clean` drops it.")
+	where := p.Schema + "." + t.table
+	if p.File != nil {
+		where += " in " + ScratchPath(p.File.Production, p.Schema)
+	}
+	t.result.note("The shadow is " + where + "; `incrementalize verify --clean` drops it.")
 	return p.scratch.remember(ctx, t.Node.UniqueID, state)
 }

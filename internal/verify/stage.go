@@ -89,9 +89,12 @@ func (p *pass) applyPatches(files map[string]string) error {
 			}
 			edits[file] = append(edits[file], udiff.Strings(change.Before, change.After)...)
 			if files[file], err = udiff.Apply(change.Before, edits[file]); err != nil {
-				return &refusal{"parse", "two patches change the same lines of " + change.Path}
+				return &refusal{"parse", "two patches change the same lines of " + change.Path, false}
 			}
 		}
+	}
+	for file, text := range files {
+		files[file] = guarded(file, text)
 	}
 	return nil
 }

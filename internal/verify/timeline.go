@@ -186,7 +186,7 @@ func (p *pass) advance(ctx context.Context, lines map[*manifest.Node]timeline, m
 		if at := p.cutTime(node); line[moment] < math.MaxInt64 {
 			statement += fmt.Sprintf(" where %[1]s is null or %[1]s <= %[2]d", at, line[moment])
 		}
-		if err := p.scratch.exec(ctx, statement); ctx.Err() != nil {
+		if err := p.scratch.build(ctx, statement); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			p.abandonReaders(node, "could not be cut", err)

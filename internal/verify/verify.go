@@ -13,6 +13,7 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/ledger"
+	"github.com/incrementalize/incrementalize/internal/secret"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/rewrite"
 	"github.com/incrementalize/incrementalize/telemetry"
@@ -25,6 +26,10 @@ type Place struct {
 	Database, Schema string
 	// Dial opens a writable connection.
 	Dial func(context.Context) (telemetry.Warehouse, error)
+	// File is nil unless the warehouse is DuckDB.
+	File *File
+	// AllowReaders lets verify go on in a schema that other logins can read.
+	AllowReaders bool
 }
 
 // Options steer a run.
@@ -58,8 +63,7 @@ type Subject struct {
 	Key        []string
 	TimeColumn string
 	Ignore     []string
-	// MayTie is true when two builds may pick different winners of a ranking.
-	MayTie bool
+	Ties       []Tie
 
 	// Cuts lists the inputs that a replay turns back. The others stay whole.
 	Cuts         []Cut
@@ -99,8 +103,9 @@ const (
 // session is one call of [Run].
 type session struct {
 	Options
-	scratch *scratch
-	sandbox *sandbox
+	scratch  *scratch
+	sandbox  *sandbox
+	suspects suspects
 }
 
 // Run verifies the subjects, and returns a result for each, in order. A model that fails does not stop the others.
@@ -122,10 +127,6 @@ func Run(ctx context.Context, options Options, subjects []*Subject) (results []*
 	passes := s.group(trials)
 	s.announce(passes)
 
-	if s.sandbox, err = newSandbox(s.Project, s.Dbt.getenv); err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, s.sandbox.remove()) }()
 	if s.scratch, err = claim(ctx, s.Place); err != nil {
 		return nil, err
 	}
@@ -136,6 +137,16 @@ func Run(ctx context.Context, options Options, subjects []*Subject) (results []*
 			err = errors.Join(flatten(err), failure)
 		}
 	}()
+	if s.sandbox, err = newSandbox(s.scratch.tenancy.folder, s.Project, s.Dbt.getenv); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.sandbox.remove()) }()
+	if err := s.useScratchFile(ctx); err != nil {
+		return nil, err
+	}
+	if s.suspects, err = s.scratch.findSuspects(ctx); err != nil {
+		return nil, err
+	}
 	err = s.runPasses(ctx, passes)
 	return slices.DeleteFunc(results, func(r *Result) bool { return r.Outcome == "" }), err
 }
@@ -165,27 +176,32 @@ func (s *session) conclude(t *trial, outcome ledger.Outcome, summary string) {
 	s.Concluded(t.result)
 }
 
-// abandon ends a trial that could not be run. The detail stays out of the summary, since it may quote a cell.
+// abandon ends a trial that could not be run. The detail stays out of the summary, which is stored.
 func (s *session) abandon(t *trial, summary, detail string) {
-	t.result.Error = &detail
+	s.explain(t, detail)
 	s.conclude(t, ledger.Inconclusive, summary)
 }
 
-// Clean drops the shadows of the chosen models and whatever a killed run left, and returns the names that it dropped.
-func Clean(ctx context.Context, place Place, chosen func(uniqueID string) bool) (dropped []string, err error) {
-	s := &scratch{Place: place}
-	defer s.disconnect()
-	if found, err := s.load(ctx); err != nil || !found {
-		return nil, err
+// explain gives a result dbt's or the warehouse's own message, less what may quote a cell.
+func (s *session) explain(t *trial, message string) {
+	if !s.ShowValues {
+		message = secret.WithoutValues(message)
 	}
-	for id := range s.shadows {
-		if chosen(id) {
-			if err := s.forget(ctx, id); err != nil {
-				return nil, err
-			}
+	t.result.Error = &message
+}
+
+// Clean drops the chosen shadows and whatever a killed run left, and returns the names that it dropped. chosen is given
+// a shadow's project, which may be empty, and its model. While another call is using the schema, Clean fails.
+func Clean(ctx context.Context, place Place, chosen func(project, uniqueID string) bool) (dropped []string, err error) {
+	s := &scratch{Place: place}
+	ctx = context.WithoutCancel(ctx)
+	entered, err := s.enter(ctx, false)
+	for id, state := range s.shadows {
+		if entered && chosen(state.Project, id) {
+			err = errors.Join(err, s.forget(ctx, id))
 		}
 	}
-	if err := s.release(ctx); err != nil {
+	if err := errors.Join(err, s.release(ctx)); err != nil {
 		return nil, err
 	}
 	slices.Sort(s.dropped)

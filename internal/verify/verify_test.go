@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -28,29 +27,6 @@ func TestTimeline(t *testing.T) {
 		line := c.span.timeline(c.span.start(minReplayDays, c.notBefore), c.lateArrival)
 		if got := fmt.Sprint(line[0]/hour, line[1]/hour, line[2]/hour); got != c.want {
 			t.Errorf("%s: stops at hours %s, want %s", c.name, got, c.want)
-		}
-	}
-}
-
-func TestWritesFindsTheTarget(t *testing.T) {
-	pattern := regexp.MustCompile("^" + writes)
-	for statement, want := range map[string]string{
-		"INSERT INTO audit.log(what) values (1)":           "audit.log",
-		"-- why\n/* a * b */ delete from a.b where x":      "a.b",
-		`create or replace transient table "my db".a.b(x)`: `"my db".a.b`,
-		"begin; merge into `p`.`d`.`t` using s":            "`p`.`d`.`t`",
-		"drop table if exists a.b cascade":                 "a.b",
-		"grant select on table a.b to c":                   "a.b",
-		"/* a */ select 1 /* b */ update":                  "",
-		"create temporary table t as select 1":             "",
-		"alter session set query_tag = 'x'":                "",
-	} {
-		got := ""
-		if match := pattern.FindStringSubmatch(statement); match != nil {
-			got = match[1]
-		}
-		if got != want {
-			t.Errorf("%q writes %q, want %q", statement, got, want)
 		}
 	}
 }
@@ -90,7 +66,7 @@ func TestSandboxFollowsLinksAndOutsideFolders(t *testing.T) {
 	}
 	must(t, os.Symlink(filepath.Join(dir, "shared"), filepath.Join(dir, "shared", "loop")))
 
-	s, err := newSandbox(&manifest.Project{Dir: filepath.Join(dir, "shop"), Name: "shop"}, Dbt{}.getenv)
+	s, err := newSandbox(t.TempDir(), &manifest.Project{Dir: filepath.Join(dir, "shop"), Name: "shop"}, Dbt{}.getenv)
 	must(t, err)
 	defer func() { must(t, s.remove()) }()
 	model, err := s.file("helpers", "models/m.sql")

@@ -54,6 +54,12 @@ func (w *warehouse) open(ctx context.Context, config Config) (err error) {
 	if err := w.db.PingContext(ctx); err != nil {
 		return errors.Join(err, w.db.Close())
 	}
+	if scratch := w.options.ScratchFile; scratch != "" && config.Settings["temp_directory"] == "" {
+		// A database in memory would spill into the working directory.
+		if _, err := w.db.ExecContext(ctx, "set temp_directory = "+dialect.DuckDB.Literal(scratch+".tmp")); err != nil {
+			return errors.Join(err, w.db.Close())
+		}
+	}
 	for _, attachment := range config.Attach {
 		w.attachments = append(w.attachments, telemetry.Check{
 			Name:   fmt.Sprint("attached database ", attachment),
@@ -90,10 +96,14 @@ func (w *warehouse) dataSource() (dsn string, setup []string) {
 	if w.options.Dir != "" { // views may read files by relative paths
 		setup = append(setup, "set file_search_path = "+dialect.DuckDB.Literal(w.options.Dir))
 	}
-	if strings.ContainsAny(w.path, "?#%") {
-		// The driver reads its argument as a URL and has no way to escape these.
+	if strings.ContainsAny(w.path, "?#%") || w.options.ScratchFile != "" {
+		// The driver reads its argument as a URL and has no way to escape these, nor to open only one file read-only.
 		file := Attachment{Path: w.path, Alias: strings.TrimSuffix(filepath.Base(w.path), filepath.Ext(w.path))}
-		return offline, append(setup, w.attachSQL(file), "use "+dialect.DuckDB.Quote(file.Alias))
+		setup = append(setup, w.attachSQL(file), "use "+dialect.DuckDB.Quote(file.Alias))
+		if scratch := w.options.ScratchFile; scratch != "" {
+			setup = append(setup, "attach if not exists "+dialect.DuckDB.Literal(scratch))
+		}
+		return offline, setup
 	}
 	if w.options.Writable {
 		return w.path + offline, setup
@@ -137,7 +147,7 @@ func (w *warehouse) attachSQL(a Attachment) string {
 	if a.Type != "" {
 		options = append(options, "type "+dialect.DuckDB.Literal(a.Type))
 	}
-	if a.ReadOnly || !w.options.Writable {
+	if a.ReadOnly || !w.options.Writable || w.options.ScratchFile != "" {
 		options = append(options, "read_only")
 	}
 	if len(options) > 0 {

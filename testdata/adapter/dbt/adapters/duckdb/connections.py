@@ -28,8 +28,9 @@ class FileCredentials(Credentials):
     disable_transactions: bool = False
 
     def __post_init__(self):
-        # DuckDB names a database after its file.
-        self.database = "memory" if self.path == IN_MEMORY else Path(self.path).stem
+        # DuckDB names a database after its file, and dbt may be told to build in one that is attached.
+        if self.database not in [other.get("alias") for other in self.attach]:
+            self.database = "memory" if self.path == IN_MEMORY else Path(self.path).stem
 
     @property
     def type(self):
