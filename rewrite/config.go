@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/jinja"
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 )
 
 // Setting is one key of a model's config() call.

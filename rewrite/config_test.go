@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/incrementalize/incrementalize/internal/jinja"
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 )
 
 var mergeOnID = []Setting{{"materialized", "'incremental'"}, {"unique_key", "['id']"}}

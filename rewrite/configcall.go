@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/jinja"
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 )
 
 // configCall is a call of config() or config.set() in a model's file.

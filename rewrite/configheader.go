@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/jinja"
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 )
 
 // findHeaderEnd returns the start of the line after the last config call that precedes all SQL, or the start of the SQL

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/jinja"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 )
 
 // Model is a model's file, with what dbt compiled it to.

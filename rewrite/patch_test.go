@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/incrementalize/incrementalize/internal/gittest"
+	"github.com/incrementalize/incrementalize/internal/testkit/gittest"
 )
 
 func gitApplyPatch(t *testing.T, dir string, patch Patch, flags ...string) {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/jinja"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // place returns the edits that filter a site while the variable named guard is set. It prefers the WHERE clause, and
@@ -114,7 +114,7 @@ func (e *Editor) firstWord(text string) (word string, found bool) {
 	if trimmed := strings.TrimSpace(text); trimmed != "" && !strings.ContainsAny(trimmed[:1], "-/#") {
 		return strings.ToLower(strings.Fields(trimmed[:min(len(trimmed), 16)])[0]), true
 	}
-	tokens, err := sqlparse.Tokens(text, e.dialect)
+	tokens, err := parse.Tokens(text, e.dialect)
 	if err != nil || len(tokens) == 0 {
 		return "", err != nil
 	}

@@ -3,7 +3,7 @@ package scoring
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 )
 
 // Status is the label of a recommendation.

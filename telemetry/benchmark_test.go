@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/telemetry"
 )
 
@@ -77,7 +78,7 @@ func generateHistory(b *testing.B, rows int) (path string, targets []telemetry.T
 	b.Helper()
 	for m := range benchmarkModels {
 		targets = append(targets, telemetry.Target{
-			UniqueID: fmt.Sprint("model.shop.fct_", m), Relation: telemetry.Relation{Database: "SHOP", Schema: "CORE", Name: fmt.Sprint("FCT_", m)},
+			UniqueID: fmt.Sprint("model.shop.fct_", m), Relation: warehouse.Relation{Database: "SHOP", Schema: "CORE", Name: fmt.Sprint("FCT_", m)},
 		})
 	}
 	path = filepath.Join(b.TempDir(), "history.csv")
@@ -122,7 +123,7 @@ func generateStatement(row int) (text, statementType string) {
 
 // BenchmarkScript reports how much longer a script takes when it is ten times as long.
 func BenchmarkScript(b *testing.B) {
-	targets := []telemetry.Target{{UniqueID: "model.shop.m", Relation: telemetry.Relation{Database: "SHOP", Schema: "CORE", Name: "M"}}}
+	targets := []telemetry.Target{{UniqueID: "model.shop.m", Relation: warehouse.Relation{Database: "SHOP", Schema: "CORE", Name: "M"}}}
 	for name, statement := range map[string]string{
 		"plain":        "delete from shop.core.m where id = %d;",
 		"dbt in names": "delete from shop.core.m where dbt_id = %d;",

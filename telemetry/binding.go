@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/incrementalize/incrementalize/internal/tabular"
+	"github.com/incrementalize/incrementalize/telemetry/internal/tabular"
 )
 
 // binding says where the fields of a layout are in the rows under one header.

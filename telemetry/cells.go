@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/incrementalize/incrementalize/internal/tabular"
+	"github.com/incrementalize/incrementalize/telemetry/internal/tabular"
 )
 
 // cellReader reads typed values from the current row, and keeps the first error.

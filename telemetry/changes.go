@@ -5,6 +5,8 @@ import (
 	"hash/maphash"
 	"slices"
 	"time"
+
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 )
 
 // change is a DML statement that is no part of a build, reduced to what tells it from its copy in another export.
@@ -28,11 +30,11 @@ func newChange(id string, startNanos, calls int64, v verb) change {
 	return c
 }
 
-func (t *tableLog) addChange(r Relation, s *Statement, v verb) {
+func (t *tableLog) addChange(r warehouse.Relation, s *Statement, v verb) {
 	list := t.changes[r]
 	if list == nil {
 		list = new(changes)
-		t.changes[r.clone()] = list
+		t.changes[cloneRelation(r)] = list
 	}
 	*list = append(*list, newChange(s.ID, unixNanos(s.Start), s.Calls, v))
 }

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 )
 
 // CollectorOptions say whose builds a Collector looks for.
@@ -38,7 +39,7 @@ type Collector struct {
 // tableLog holds the writes to every relation of one name.
 type tableLog struct {
 	events  eventLog
-	changes map[Relation]*changes
+	changes map[warehouse.Relation]*changes
 	// senders are the models of other names that have written to one.
 	senders []*model
 }
@@ -142,7 +143,7 @@ func (c *Collector) addHidden(s *Statement) {
 	case s.Destination.Name != "":
 		c.addWrite(s, o, &w, s.Destination, 0)
 	case sender != nil:
-		c.addWrite(s, o, &w, Relation{Name: sender.Relation.Name}, 0)
+		c.addWrite(s, o, &w, warehouse.Relation{Name: sender.Relation.Name}, 0)
 	case w.verb == verbCreate || w.verb == verbMerge:
 		c.addNameless(s, w.verb)
 	}
@@ -160,7 +161,7 @@ func (c *Collector) addNameless(s *Statement, v verb) {
 }
 
 // addWrite keeps a write if it may concern a target, and reports whether it took the statement's costs.
-func (c *Collector) addWrite(s *Statement, o origin, w *write, r Relation, position int) bool {
+func (c *Collector) addWrite(s *Statement, o origin, w *write, r warehouse.Relation, position int) bool {
 	base, suffix := cutStaging(r.Name)
 	if suffix == "" && (w.temporary || w.verb == verbView) {
 		return false
@@ -193,7 +194,7 @@ func (c *Collector) table(name string, sender *model) *tableLog {
 	}
 	table := c.tables[name]
 	if table == nil {
-		table = &tableLog{changes: map[Relation]*changes{}}
+		table = &tableLog{changes: map[warehouse.Relation]*changes{}}
 		c.tables[strings.Clone(name)] = table
 	}
 	if sender != nil && !slices.Contains(table.senders, sender) && !strings.EqualFold(name, sender.Relation.Name) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/telemetry"
 )
 
@@ -257,10 +258,10 @@ var attributionCases = map[string]struct {
 func TestAttribution(t *testing.T) {
 	for name, test := range attributionCases {
 		t.Run(name, func(t *testing.T) {
-			relation := telemetry.Relation{Database: "shop", Schema: "core", Name: "orders"}
+			relation := warehouse.Relation{Database: "shop", Schema: "core", Name: "orders"}
 			switch test.adapter {
 			case "snowflake":
-				relation = telemetry.Relation{Database: "SHOP", Schema: "CORE", Name: "ORDERS"}
+				relation = warehouse.Relation{Database: "SHOP", Schema: "CORE", Name: "ORDERS"}
 			case "":
 				test.adapter = "postgres"
 			}
@@ -302,8 +303,8 @@ func TestAttribution(t *testing.T) {
 }
 
 func TestHistoryInFull(t *testing.T) {
-	orders := telemetry.Relation{Database: "warehouse", Schema: "main", Name: "Orders"}
-	twin := telemetry.Relation{Database: "warehouse", Schema: "raw", Name: "orders"}
+	orders := warehouse.Relation{Database: "warehouse", Schema: "main", Name: "Orders"}
+	twin := warehouse.Relation{Database: "warehouse", Schema: "raw", Name: "orders"}
 	c := telemetry.NewCollector(telemetry.CollectorOptions{
 		Adapter: "duckdb", Since: at(100),
 		Targets: []telemetry.Target{{UniqueID: "model.shop.orders", Relation: orders}, {UniqueID: "model.shop.raw_orders", Relation: twin}},
@@ -333,7 +334,7 @@ func TestHistoryInFull(t *testing.T) {
 
 // A warehouse may cut text anywhere, and that must never turn one statement into several builds.
 func TestTextCutAnywhere(t *testing.T) {
-	target := telemetry.Target{UniqueID: "model.shop.orders", Relation: telemetry.Relation{Database: "shop", Schema: "core", Name: "orders"}}
+	target := telemetry.Target{UniqueID: "model.shop.orders", Relation: warehouse.Relation{Database: "shop", Schema: "core", Name: "orders"}}
 	for _, test := range attributionCases {
 		for _, s := range test.statements {
 			for text := s.Text[:min(len(s.Text), 300)]; text != ""; text = text[:len(text)-1] {

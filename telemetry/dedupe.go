@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 )
 
 // dedupe puts events in order of time, with one copy of each.
@@ -70,7 +72,7 @@ func compareEvents(a, b *event) int {
 	)
 }
 
-func compareRelations(a, b Relation) int {
+func compareRelations(a, b warehouse.Relation) int {
 	return cmp.Or(strings.Compare(a.Database, b.Database), strings.Compare(a.Schema, b.Schema), strings.Compare(a.Name, b.Name))
 }
 

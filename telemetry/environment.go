@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 )
 
 // environment is one relation that a model was written to.
 type environment struct {
-	relation Relation
+	relation warehouse.Relation
 	own      bool           // it is the target's relation
 	claimed  bool           // some build of it is known to be the model's
 	names    map[string]int // dbt target names, and how many builds each sent
@@ -19,7 +21,7 @@ type environment struct {
 }
 
 // choose returns the history of the wanted environment, or with none wanted that of the costliest.
-func choose(own Relation, environments []*environment, wanted string) History {
+func choose(own warehouse.Relation, environments []*environment, wanted string) History {
 	environments = withoutHooks(environments)
 	sortByCost(environments)
 	h := History{Relation: own}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 )
 
 // event is a write that may be part of a build, without its text.
@@ -19,8 +21,8 @@ type event struct {
 
 // setting is the part of an event that repeats from one run to the next, and is stored once.
 type setting struct {
-	relation    Relation // without a staging suffix
-	sender      *model   // whose node id it bears, if it may be that model's build
+	relation    warehouse.Relation // without a staging suffix
+	sender      *model             // whose node id it bears, if it may be that model's build
 	environment string
 	verb        verb
 	traits      traits
@@ -127,7 +129,7 @@ func (l *eventLog) append(e *event, s setting) {
 	number, known := l.numbers[s]
 	if !known {
 		kept := s
-		kept.relation = s.relation.clone()
+		kept.relation = cloneRelation(s.relation)
 		for _, text := range []*string{&kept.environment, &kept.warehouse, &kept.warehouseSize, &kept.warehouseType} {
 			*text = strings.Clone(*text)
 		}
@@ -169,8 +171,8 @@ func (l *eventLog) unpack(events []event) []event {
 	return events
 }
 
-func (r Relation) clone() Relation {
-	return Relation{strings.Clone(r.Database), strings.Clone(r.Schema), strings.Clone(r.Name)}
+func cloneRelation(r warehouse.Relation) warehouse.Relation {
+	return warehouse.Relation{Database: strings.Clone(r.Database), Schema: strings.Clone(r.Schema), Name: strings.Clone(r.Name)}
 }
 
 func unixNanos(t time.Time) int64 {

@@ -9,7 +9,8 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/incrementalize/incrementalize/internal/tabular"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
+	"github.com/incrementalize/incrementalize/telemetry/internal/tabular"
 )
 
 // ReadExport streams the successful statements of an exported query history to yield. The file may be CSV, TSV, JSON or
@@ -30,7 +31,7 @@ func ReadExport(ctx context.Context, path string, yield func(Statement)) (notes 
 
 // Statements passes the successful statements in the result of a history query to yield. The result's columns are those
 // of an export, so one query can serve for both.
-func Statements(result Result, yield func(Statement)) error {
+func Statements(result warehouse.Result, yield func(Statement)) error {
 	r := &rowReader{yield: yield}
 	r.conventions = conventions{mark: tabular.Point, orderSought: true, markSought: true}
 	header := &tabular.Header{Names: result.Columns}

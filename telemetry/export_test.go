@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/telemetry"
 )
 
@@ -51,7 +52,7 @@ func TestLayouts(t *testing.T) {
 	end := four.Add(7 * time.Minute)
 	job := telemetry.Statement{
 		ID: "j1", ParentID: "p", Text: "q", Type: "MERGE", Labels: []telemetry.Label{{Key: "node_id", Value: "model_s_t"}},
-		Destination: telemetry.Relation{Database: "p-1", Schema: "d", Name: "t"}, Start: four, End: end, Execution: 7 * time.Minute,
+		Destination: warehouse.Relation{Database: "p-1", Schema: "d", Name: "t"}, Start: four, End: end, Execution: 7 * time.Minute,
 		RowsInserted: new(int64(5)), Usage: telemetry.Usage{BytesBilled: new(int64(31457280)), SlotMillis: new(int64(7534)), Reserved: true},
 	}
 	const jobColumns = "job_id,parent_job_id,query,statement_type,state,start_time,end_time,total_bytes_billed,total_slot_ms,reservation_id,"
@@ -252,9 +253,9 @@ func TestReadExportStopsWithItsContext(t *testing.T) {
 }
 
 func TestStatements(t *testing.T) {
-	result := telemetry.Result{
+	result := warehouse.Result{
 		Columns: []string{"QUERY_TEXT", "START_TIME", "EXECUTION_TIME", "ROWS_UPDATED", "WAREHOUSE_NAME"},
-		Rows:    [][]telemetry.Cell{{{Text: "q"}, {Text: "2024-02-01T04:00:00Z"}, {Text: "1000.000"}, {Text: "3"}, {Text: "x", Null: true}}},
+		Rows:    [][]warehouse.Cell{{{Text: "q"}, {Text: "2024-02-01T04:00:00Z"}, {Text: "1000.000"}, {Text: "3"}, {Text: "x", Null: true}}},
 	}
 	var got []telemetry.Statement
 	if err := telemetry.Statements(result, func(s telemetry.Statement) { got = append(got, s) }); err != nil {

@@ -1,16 +1,20 @@
 package telemetry
 
-import "time"
+import (
+	"time"
+
+	"github.com/incrementalize/incrementalize/internal/warehouse"
+)
 
 // History is what is known of one model's builds in one environment.
 type History struct {
 	// Relation is the table that was written, spelled as stored. It differs from the target's own when the history
 	// comes from another environment.
-	Relation Relation
+	Relation warehouse.Relation
 	// Environment is the name of the dbt target, where a statement gave it.
 	Environment string
 	// Others lists the relations of the environments that were left out, costliest first.
-	Others []Relation
+	Others []warehouse.Relation
 	// Builds are in order of time. Those that have none come first.
 	Builds []Build
 	// DML counts the changes to Relation that were not part of a build.
@@ -29,7 +33,7 @@ type DML struct {
 type Build struct {
 	// ID is the warehouse's id of the statement that wrote the rows, if known.
 	ID       string
-	Relation Relation
+	Relation warehouse.Relation
 
 	Start, End time.Time
 	// Seconds is the time spent executing.

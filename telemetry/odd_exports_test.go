@@ -5,13 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/telemetry"
 )
 
 // buildsIn reads exports in which Q is the statement that builds the table orders, and lists its builds' starts and seconds.
 func buildsIn(t *testing.T, exports ...string) (string, error) {
 	t.Helper()
-	orders := telemetry.Target{UniqueID: "model.p.orders", Relation: telemetry.Relation{Database: "DB", Schema: "NA", Name: "ORDERS"}}
+	orders := telemetry.Target{UniqueID: "model.p.orders", Relation: warehouse.Relation{Database: "DB", Schema: "NA", Name: "ORDERS"}}
 	c := telemetry.NewCollector(telemetry.CollectorOptions{Adapter: "snowflake", Targets: []telemetry.Target{orders}})
 	for _, export := range exports {
 		if _, err := telemetry.ReadExport(t.Context(), save(t, strings.ReplaceAll(export, "Q", "create table orders as select 1")), c.Add); err != nil {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 )
 
 // resolver works out each model's environments from what a Collector has kept, and leaves that unchanged.
@@ -16,8 +18,8 @@ type resolver struct {
 	// The rest concern the current model.
 	model    *model
 	knownIDs map[string]bool
-	found    map[Relation]*assembler // by key
-	named    map[string][]*assembler // the same, by lower-case table name
+	found    map[warehouse.Relation]*assembler // by key
+	named    map[string][]*assembler           // the same, by lower-case table name
 }
 
 func newResolver(c *Collector) *resolver {
@@ -39,7 +41,7 @@ func newResolver(c *Collector) *resolver {
 
 // environments returns the relations that the model was written to.
 func (r *resolver) environments(m *model) (environments []*environment) {
-	r.model, r.knownIDs, r.found = m, map[string]bool{}, map[Relation]*assembler{}
+	r.model, r.knownIDs, r.found = m, map[string]bool{}, map[warehouse.Relation]*assembler{}
 	r.named = map[string][]*assembler{}
 	r.assembler(m.Relation)
 	r.assemble(r.gather())
@@ -108,7 +110,7 @@ func (r *resolver) assemble(events []event) {
 	}
 }
 
-func isQualified(r Relation) bool { return r.Database != "" && r.Schema != "" }
+func isQualified(r warehouse.Relation) bool { return r.Database != "" && r.Schema != "" }
 
 // locate places an event whose name is incomplete. A temporary staging table belongs where its rows go next.
 func (r *resolver) locate(e *event, later []event) *assembler {
@@ -127,7 +129,7 @@ func (r *resolver) locate(e *event, later []event) *assembler {
 }
 
 // complete returns the assembler of the relation that a name means, or nil if it may as well mean another model's.
-func (r *resolver) complete(name Relation, marked bool) *assembler {
+func (r *resolver) complete(name warehouse.Relation, marked bool) *assembler {
 	if isQualified(name) {
 		return r.assembler(name)
 	}
@@ -152,7 +154,7 @@ func (r *resolver) complete(name Relation, marked bool) *assembler {
 	return match
 }
 
-func (r *resolver) assembler(relation Relation) *assembler {
+func (r *resolver) assembler(relation warehouse.Relation) *assembler {
 	own := r.models.compatible(relation, r.model.Relation)
 	if own {
 		relation = r.model.Relation

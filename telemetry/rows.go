@@ -9,7 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/incrementalize/incrementalize/internal/tabular"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
+	"github.com/incrementalize/incrementalize/telemetry/internal/tabular"
 )
 
 // rowReader turns rows of any layout into Statements.
@@ -110,7 +111,7 @@ func (r *rowReader) names(s *Statement) {
 	s.ParentID, s.Tag, s.Labels = r.text(fieldParent), r.text(fieldTag), r.labels()
 	s.Database, s.Schema = r.text(fieldDatabase), r.text(fieldSchema)
 	if name := r.text(fieldDestinationName); name != "" {
-		s.Destination = Relation{r.text(fieldDestinationDatabase), r.text(fieldDestinationSchema), name}
+		s.Destination = warehouse.Relation{Database: r.text(fieldDestinationDatabase), Schema: r.text(fieldDestinationSchema), Name: name}
 	}
 	if r.exported && r.err == nil && !writesLegibly(s) {
 		r.err = fmt.Errorf("the name of a table cannot be read: %w", tabular.ErrEncoding)

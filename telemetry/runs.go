@@ -3,6 +3,8 @@ package telemetry
 import (
 	"cmp"
 	"time"
+
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 )
 
 // maxPause is the longest wait between two statements of one run of a model.
@@ -87,7 +89,7 @@ func (a *assembler) close() {
 	r.last = nil
 }
 
-func (r *run) build(relation Relation) Build {
+func (r *run) build(relation warehouse.Relation) Build {
 	b := Build{
 		ID: r.id, Relation: relation, Start: timeOf(r.start), End: timeOf(r.end), Calls: r.calls,
 		Seconds:     time.Duration(max(r.measures[measureExecution], 0)).Seconds(),

@@ -2,7 +2,11 @@
 // connection to query. Each subpackage connects to one kind of warehouse.
 package telemetry
 
-import "time"
+import (
+	"time"
+
+	"github.com/incrementalize/incrementalize/internal/warehouse"
+)
 
 // Statement is one successful entry of query history. A measure that the source lacks is nil or empty, never zero.
 type Statement struct {
@@ -16,7 +20,7 @@ type Statement struct {
 	// Database and Schema complete a name that Text leaves unqualified.
 	Database, Schema string
 	// Destination is the table written, where the warehouse names it.
-	Destination Relation
+	Destination warehouse.Relation
 
 	Start, End time.Time
 	// Execution leaves out queueing and compilation where the warehouse tells them apart.

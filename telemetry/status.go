@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/tabular"
+	"github.com/incrementalize/incrementalize/telemetry/internal/tabular"
 )
 
 // outcome is what a status says of a statement.

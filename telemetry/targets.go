@@ -4,7 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 )
 
 // model is a target and what has been collected for it alone.
@@ -64,7 +65,7 @@ func (x *modelIndex) sender(o origin) *model {
 }
 
 // owners returns the models whose own relation r may be.
-func (x *modelIndex) owners(r Relation) (owners []*model) {
+func (x *modelIndex) owners(r warehouse.Relation) (owners []*model) {
 	for _, m := range x.byTable[strings.ToLower(r.Name)] {
 		if x.compatible(m.Relation, r) {
 			owners = append(owners, m)
@@ -75,7 +76,7 @@ func (x *modelIndex) owners(r Relation) (owners []*model) {
 
 // mayBuild reports whether a write under the model's node id can be its build, not a hook's write to another table.
 // Another environment may name the table differently, which shows when it is the model's name or dbt stages it.
-func (x *modelIndex) mayBuild(m *model, r Relation, staged bool) bool {
+func (x *modelIndex) mayBuild(m *model, r warehouse.Relation, staged bool) bool {
 	if x.compatible(m.Relation, r) {
 		return true
 	}
@@ -99,16 +100,16 @@ func (x *modelIndex) uncut(base, suffix string, sender *model) string {
 }
 
 // compatible reports whether two relations agree in every part that both name.
-func (x *modelIndex) compatible(a, b Relation) bool {
+func (x *modelIndex) compatible(a, b warehouse.Relation) bool {
 	a, b = x.key(a), x.key(b)
 	agree := func(p, q string) bool { return p == q || p == "" || q == "" }
 	return a.Name == b.Name && agree(a.Schema, b.Schema) && agree(a.Database, b.Database)
 }
 
 // key is the same for all spellings of one relation.
-func (x *modelIndex) key(r Relation) Relation {
+func (x *modelIndex) key(r warehouse.Relation) warehouse.Relation {
 	if d := x.dialect; d == dialect.Snowflake || d == dialect.Postgres || d == dialect.BigQuery {
 		return r // these can hold two tables whose names differ only in case
 	}
-	return Relation{strings.ToLower(r.Database), strings.ToLower(r.Schema), strings.ToLower(r.Name)}
+	return warehouse.Relation{Database: strings.ToLower(r.Database), Schema: strings.ToLower(r.Schema), Name: strings.ToLower(r.Name)}
 }

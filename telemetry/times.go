@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/incrementalize/incrementalize/internal/tabular"
+	"github.com/incrementalize/incrementalize/telemetry/internal/tabular"
 )
 
 var (

@@ -3,7 +3,8 @@ package telemetry
 import (
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 )
 
 // verb is what a statement does to a relation. The order is the one in which dbt sends them.
@@ -28,9 +29,9 @@ type write struct {
 }
 
 // relation spells the written name as it is stored.
-func (w *write) relation(d *dialect.Dialect) Relation {
+func (w *write) relation(d *dialect.Dialect) warehouse.Relation {
 	stored := func(t token) string { return d.Stored(t.name(), t.quoted()) }
-	return Relation{stored(w.path[0]), stored(w.path[1]), stored(w.path[2])}
+	return warehouse.Relation{Database: stored(w.path[0]), Schema: stored(w.path[1]), Name: stored(w.path[2])}
 }
 
 // appendWrites appends the writes of each statement in text.

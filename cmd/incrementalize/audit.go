@@ -8,9 +8,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/patchdir"
-	"github.com/incrementalize/incrementalize/internal/pipeline"
-	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/output/patchdir"
+	"github.com/incrementalize/incrementalize/internal/output/report"
 )
 
 // fixSuffix tells a fix from a conversion, so that the two can share a folder.
@@ -45,7 +45,7 @@ func (e *environment) audit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	workspace, err := pipeline.Open(options)
+	workspace, err := app.Open(options)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (e *environment) audit(c *cli.Context) error {
 	return nil
 }
 
-func (e *environment) reportAudit(format string, workspace *pipeline.Workspace, result *pipeline.Audit) error {
+func (e *environment) reportAudit(format string, workspace *app.Workspace, result *app.Audit) error {
 	switch format {
 	case "json":
 		return report.AuditJSON(e.stdout, result)
@@ -90,7 +90,7 @@ func folderInRepository(dir string) string {
 }
 
 // offerFixes writes the patches if asked to. It speaks on stderr, which leaves stdout to the report.
-func (e *environment) offerFixes(c *cli.Context, workspace *pipeline.Workspace, result *pipeline.Audit) error {
+func (e *environment) offerFixes(c *cli.Context, workspace *app.Workspace, result *app.Audit) error {
 	if c.String("out") == "" {
 		if format := c.String("format"); len(result.Fixes) > 0 && (format == "text" || format == "table") {
 			fmt.Fprintln(e.stderr, "\nSome of these have a mechanical fix. Add --out DIR to write the patches.")

@@ -10,8 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 
-	"github.com/incrementalize/incrementalize/internal/gittest"
-	"github.com/incrementalize/incrementalize/internal/projecttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/gittest"
+	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 )
 
 const auditShop = `-- adapter --

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/incrementalize/incrementalize/internal/projecttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 )
 
 // firstBuild is when build 0 ran. The others follow an hour apart.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/git"
-	"github.com/incrementalize/incrementalize/internal/ledger"
-	"github.com/incrementalize/incrementalize/internal/pipeline"
-	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/output/git"
+	"github.com/incrementalize/incrementalize/internal/output/report"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
@@ -60,7 +60,7 @@ func (e *environment) commit(c *cli.Context) error {
 	origins := workspace.Origins()
 	var names []string // of options.Commits
 	for _, r := range scan.Recommendations {
-		name := pipeline.Name(r.Node)
+		name := app.Name(r.Node)
 		if problem := r.FileProblem(); problem != "" {
 			out.Skipped = append(out.Skipped, commitEntryJSON{Model: name, Reason: problem})
 		}
@@ -109,10 +109,10 @@ func (e *environment) commit(c *cli.Context) error {
 }
 
 // holdBack returns why the flags do not ask for a patch, or "".
-func holdBack(r *pipeline.Recommendation, investigate, verifiedOnly bool) string {
+func holdBack(r *app.Recommendation, investigate, verifiedOnly bool) string {
 	switch {
 	case r.Status == scoring.Investigate && !investigate:
-		return "it has an open risk; `incrementalize explain " + report.ShellWord(pipeline.Name(r.Node)) + "` says what would close it, and --include-investigate commits it anyway"
+		return "it has an open risk; `incrementalize explain " + report.ShellWord(app.Name(r.Node)) + "` says what would close it, and --include-investigate commits it anyway"
 	case verifiedOnly && (r.Verdict == nil || r.Verdict.Outcome != ledger.Verified):
 		return "it has not been verified; run `incrementalize verify`"
 	}

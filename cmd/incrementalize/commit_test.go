@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/incrementalize/incrementalize/internal/gittest"
+	"github.com/incrementalize/incrementalize/internal/testkit/gittest"
 )
 
 // checkout is a repository with a dbt project in its folder p. The model m has a long lineage, and other has none of it.

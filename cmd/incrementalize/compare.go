@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/compare"
-	"github.com/incrementalize/incrementalize/internal/pipeline"
-	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/check/compare"
+	"github.com/incrementalize/incrementalize/internal/output/report"
 )
 
 func compareCommand(env *environment) *cli.Command {
@@ -35,7 +35,7 @@ func (e *environment) compare(c *cli.Context) error {
 	if err = errors.Join(wantArguments(c, 2, 2), err); err != nil {
 		return err
 	}
-	result, err := pipeline.Compare(c.Context, options, c.Args().Get(0), c.Args().Get(1), compare.Options{
+	result, err := app.Compare(c.Context, options, c.Args().Get(0), c.Args().Get(1), compare.Options{
 		Key: options.Overrides.Key, TimeColumn: c.String("time-column"), Ignore: splitCommas(c.StringSlice("ignore")),
 		Exact: c.Bool("exact"), ShowValues: c.Bool("show-values"), Progress: e.progress,
 	})

@@ -8,8 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/report"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/output/report"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 )
 
 var shells = []string{"bash", "zsh", "fish"}

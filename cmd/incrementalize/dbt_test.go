@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/incrementalize/incrementalize/internal/dbttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/dbttest"
 )
 
 // One model for each kind of filter, and one whose contract and unit test must keep working.

@@ -14,7 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/incrementalize/incrementalize/internal/demo"
-	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/output/report"
 )
 
 func demoCommand(env *environment) *cli.Command {

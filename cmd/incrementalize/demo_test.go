@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/incrementalize/incrementalize/internal/demo"
-	"github.com/incrementalize/incrementalize/internal/gittest"
+	"github.com/incrementalize/incrementalize/internal/testkit/gittest"
 )
 
 // demoShop unpacks the demo's project as of its last build, with nothing recorded.

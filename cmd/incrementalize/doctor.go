@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/pipeline"
-	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/output/report"
 )
 
 func doctorCommand(env *environment) *cli.Command {
@@ -27,21 +27,21 @@ func (e *environment) doctor(c *cli.Context) error {
 	if err = errors.Join(err, wantArguments(c, 0, 0)); err != nil {
 		return err
 	}
-	checks := pipeline.Diagnose(c.Context, options)
+	checks := app.Diagnose(c.Context, options)
 	e.endProgress()
 	if err := c.Err(); err != nil {
 		return err
 	}
 	var failure error
 	for _, check := range checks {
-		if check.Result == pipeline.Failed && failure == nil {
+		if check.Result == app.Failed && failure == nil {
 			failure = fmt.Errorf("%s: %s", check.Name, check.Detail)
 		}
 	}
 	if c.String("format") == "json" {
 		return errors.Join(failure, report.Encode(e.stdout, struct {
-			SchemaVersion int              `json:"schema_version"`
-			Checks        []pipeline.Check `json:"checks"`
+			SchemaVersion int         `json:"schema_version"`
+			Checks        []app.Check `json:"checks"`
 		}{1, checks}))
 	}
 	for _, check := range checks {

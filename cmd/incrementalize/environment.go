@@ -11,7 +11,7 @@ import (
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
-	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/output/report"
 	"github.com/incrementalize/incrementalize/internal/secret"
 )
 

@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/pipeline"
-	"github.com/incrementalize/incrementalize/internal/report"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/output/report"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/manifest"
 )
 
@@ -35,7 +35,7 @@ func (e *environment) explain(c *cli.Context) error {
 	}
 	name := c.Args().First()
 	options.Select, options.Exclude, options.Warn = []string{name}, nil, nil
-	workspace, err := pipeline.Open(options)
+	workspace, err := app.Open(options)
 	if err == nil {
 		defer workspace.Close()
 		if len(workspace.Models("table")) == 0 {
@@ -68,7 +68,7 @@ func (e *environment) explainRule(rule rules.Rule, format string) error {
 }
 
 // explainModels has more than one to show for a model with versions.
-func (e *environment) explainModels(scan *pipeline.Scan, format string) error {
+func (e *environment) explainModels(scan *app.Scan, format string) error {
 	switch format {
 	case "json":
 		return report.JSON(e.stdout, scan)
@@ -92,7 +92,7 @@ func (e *environment) explainModels(scan *pipeline.Scan, format string) error {
 	return nil
 }
 
-func notATable(workspace *pipeline.Workspace, name string) error {
+func notATable(workspace *app.Workspace, name string) error {
 	for _, node := range workspace.Manifest.Nodes {
 		switch {
 		case !workspace.Selection.Has(node.UniqueID):

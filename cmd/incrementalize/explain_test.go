@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/incrementalize/incrementalize/internal/demo"
-	"github.com/incrementalize/incrementalize/internal/gittest"
+	"github.com/incrementalize/incrementalize/internal/testkit/gittest"
 )
 
 func TestExplainModel(t *testing.T) {

@@ -11,13 +11,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/pipeline"
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/evidence/probe"
 	"github.com/incrementalize/incrementalize/internal/plan"
-	"github.com/incrementalize/incrementalize/internal/probe"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/scoring"
-	"github.com/incrementalize/incrementalize/telemetry"
 )
 
 // projectFlags returns a command's own flags, then those of every command that reads a project. The first format is the
@@ -41,7 +41,7 @@ func projectFlags(formats []string, own ...cli.Flag) []cli.Flag {
 		&cli.BoolFlag{Category: evidence, Name: "offline", Usage: "never connect"},
 		&cli.BoolFlag{Category: evidence, Name: "ignore-roi", Usage: "assess every table model, however cheap"},
 		&cli.IntFlag{Category: evidence, Name: "threads", Value: probe.DefaultConcurrency, Usage: "run at most `N` queries at once"},
-		&cli.DurationFlag{Category: evidence, Name: "timeout", Value: telemetry.DefaultTimeout, Usage: "give up on a query after `DURATION`"},
+		&cli.DurationFlag{Category: evidence, Name: "timeout", Value: warehouse.DefaultTimeout, Usage: "give up on a query after `DURATION`"},
 		&cli.StringFlag{Category: evidence, Name: "max-bytes", DefaultText: "100GiB", Usage: "let BigQuery scan at most `SIZE` in all"},
 
 		&cli.StringSliceFlag{Category: choices, Name: "key", Usage: "match rows by these `COLUMNS`, separated by commas"},
@@ -57,7 +57,7 @@ var (
 	textOrJSON = []string{"text", "json"}
 	strategies = []string{
 		string(scoring.Merge), string(scoring.DeleteInsert), string(scoring.Append), string(scoring.InsertOverwrite), string(scoring.Microbatch),
-		string(pipeline.Survivors), string(pipeline.SurvivorsSplit),
+		string(app.Survivors), string(app.SurvivorsSplit),
 	}
 )
 
@@ -75,8 +75,8 @@ func oneOf(flag string, allowed []string) func(*cli.Context, string) error {
 	}
 }
 
-func (e *environment) options(c *cli.Context) (pipeline.Options, error) {
-	options := pipeline.Options{
+func (e *environment) options(c *cli.Context) (app.Options, error) {
+	options := app.Options{
 		LocateOptions: manifest.LocateOptions{
 			ProjectDir: c.String("project-dir"), TargetPath: c.String("target-path"), ProfilesDir: c.String("profiles-dir"),
 			Profile: c.String("profile"), Target: c.String("target"), Vars: c.String("vars"), WorkDir: e.dir, Getenv: e.getenv,
@@ -164,7 +164,7 @@ func acceptedRisks(names []string) ([]rules.Code, error) {
 }
 
 // open loads the project that a command's flags name. The caller closes it.
-func (e *environment) open(c *cli.Context) (*pipeline.Workspace, error) {
+func (e *environment) open(c *cli.Context) (*app.Workspace, error) {
 	if err := wantArguments(c, 0, 0); err != nil {
 		return nil, err
 	}
@@ -172,11 +172,11 @@ func (e *environment) open(c *cli.Context) (*pipeline.Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return pipeline.Open(options)
+	return app.Open(options)
 }
 
 // scan assesses the project, and closes the connection so that dbt can have the warehouse back.
-func (e *environment) scan(c *cli.Context) (*pipeline.Workspace, *pipeline.Scan, error) {
+func (e *environment) scan(c *cli.Context) (*app.Workspace, *app.Scan, error) {
 	workspace, err := e.open(c)
 	if err != nil {
 		return nil, nil, err

@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/pipeline"
-	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/output/report"
 )
 
 func historySQLCommand(env *environment) *cli.Command {
@@ -35,7 +35,7 @@ func (e *environment) historySQL(c *cli.Context) error {
 	if c.IsSet("days") && c.Int("days") < 1 {
 		return errors.New("--days must be 1 or more")
 	}
-	sql, err := pipeline.HistorySQL(options, c.String("adapter"), c.Int("days"))
+	sql, err := app.HistorySQL(options, c.String("adapter"), c.Int("days"))
 	if err != nil {
 		return err
 	}

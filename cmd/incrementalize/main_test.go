@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/incrementalize/incrementalize/internal/gittest"
-	"github.com/incrementalize/incrementalize/internal/projecttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/gittest"
+	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 )
 
 type outcome struct {

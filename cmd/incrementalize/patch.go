@@ -9,9 +9,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/patchdir"
-	"github.com/incrementalize/incrementalize/internal/pipeline"
-	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/output/patchdir"
+	"github.com/incrementalize/incrementalize/internal/output/report"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/rewrite"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -50,7 +50,7 @@ func (e *environment) patch(c *cli.Context) error {
 	var files []patchdir.File
 	for _, r := range scan.Recommendations {
 		if reason := r.FileProblem(); reason != "" {
-			e.warn(pipeline.Name(r.Node) + " has no patch: " + reason)
+			e.warn(app.Name(r.Node) + " has no patch: " + reason)
 		}
 		if r.Patch == nil || r.Status == scoring.DoNotRecommend {
 			continue
@@ -85,7 +85,7 @@ func (e *environment) patch(c *cli.Context) error {
 
 // patchScope covers the selected models. Only a run over the whole project clears the patches that belong to no
 // model. The fixes that `audit` wrote to the same folder are not its business.
-func patchScope(workspace *pipeline.Workspace) patchdir.Scope {
+func patchScope(workspace *app.Workspace) patchdir.Scope {
 	var scope patchdir.Scope
 	for _, node := range workspace.SelectedModels() {
 		name := fileStem(node) + patchSuffix
@@ -122,7 +122,7 @@ func (e *environment) syncPatches(dir string, files []patchdir.File, scope patch
 
 // patchFile names a patch after its model's file.
 func patchFile(node *manifest.Node, patch rewrite.Patch, label string) patchdir.File {
-	return patchdir.File{Path: fileStem(node) + patchSuffix, Subject: printable(pipeline.Name(node)) + " (" + label + ")", Body: patch.Diff()}
+	return patchdir.File{Path: fileStem(node) + patchSuffix, Subject: printable(app.Name(node)) + " (" + label + ")", Body: patch.Diff()}
 }
 
 func fileStem(node *manifest.Node) string {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/incrementalize/incrementalize/internal/projecttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 )
 
 func filesIn(t *testing.T, dir string) map[string]string {

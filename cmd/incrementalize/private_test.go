@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/incrementalize/incrementalize/internal/demo"
-	"github.com/incrementalize/incrementalize/internal/gittest"
-	"github.com/incrementalize/incrementalize/internal/projecttest"
-	"github.com/incrementalize/incrementalize/internal/warehousetest/pgserver"
-	"github.com/incrementalize/incrementalize/telemetry"
-	"github.com/incrementalize/incrementalize/telemetry/duckdb"
+	"github.com/incrementalize/incrementalize/internal/testkit/gittest"
+	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/warehousetest/pgserver"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
+	"github.com/incrementalize/incrementalize/internal/warehouse/duckdb"
 )
 
 // printed returns all that a command prints under some variables, and checks that any JSON is still JSON.
@@ -42,7 +42,7 @@ func newDuckDB(t *testing.T, project *projecttest.Project, sql string) {
 	if !demo.HasWarehouse {
 		t.Skip("DuckDB needs cgo")
 	}
-	w, err := duckdb.Open(t.Context(), duckdb.Config{Path: project.Path("warehouse.duckdb")}, telemetry.Options{Writable: true})
+	w, err := duckdb.Open(t.Context(), duckdb.Config{Path: project.Path("warehouse.duckdb")}, warehouse.Options{Writable: true})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/demo"
-	"github.com/incrementalize/incrementalize/internal/gittest"
+	"github.com/incrementalize/incrementalize/internal/testkit/gittest"
 )
 
 var repository = filepath.Join("..", "..")

@@ -9,9 +9,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/ledger"
-	"github.com/incrementalize/incrementalize/internal/pipeline"
-	"github.com/incrementalize/incrementalize/internal/report"
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/output/report"
 )
 
 func recordCommand(env *environment) *cli.Command {
@@ -58,7 +58,7 @@ func (e *environment) record(c *cli.Context) error {
 	return cmp.Or(err, failure)
 }
 
-func recordsAsJSON(recorded []pipeline.Recorded) recordJSON {
+func recordsAsJSON(recorded []app.Recorded) recordJSON {
 	out := recordJSON{SchemaVersion: 1, Records: []recordEntryJSON{}}
 	for _, r := range recorded {
 		entry := recordEntryJSON{Model: r.Node.Name, UniqueID: r.Node.UniqueID, Added: r.Added, Rows: r.Rows}
@@ -70,7 +70,7 @@ func recordsAsJSON(recorded []pipeline.Recorded) recordJSON {
 	return out
 }
 
-func recordsAsText(recorded []pipeline.Recorded) string {
+func recordsAsText(recorded []app.Recorded) string {
 	var text strings.Builder
 	added, fingerprinted := 0, 0
 	for _, r := range recorded {
@@ -91,7 +91,7 @@ func recordsAsText(recorded []pipeline.Recorded) string {
 		default:
 			change = fmt.Sprintf("%+d since the last", r.Change.RowDelta)
 		}
-		fmt.Fprintf(&text, "%s: %s rows, %s\n", printable(pipeline.Name(r.Node)), humanize.Comma(*r.Rows), change)
+		fmt.Fprintf(&text, "%s: %s rows, %s\n", printable(app.Name(r.Node)), humanize.Comma(*r.Rows), change)
 	}
 	switch {
 	case len(recorded) == 0:

@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/incrementalize/incrementalize/internal/fingerprint"
-	"github.com/incrementalize/incrementalize/internal/ledger"
-	"github.com/incrementalize/incrementalize/internal/projecttest"
+	"github.com/incrementalize/incrementalize/internal/evidence/fingerprint"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 )
 
 // BenchmarkRecordAfterAYear runs the real binary on 200 models, with a ledger of a year of hourly builds and with an

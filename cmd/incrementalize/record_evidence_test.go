@@ -13,19 +13,19 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/incrementalize/incrementalize/internal/fingerprint"
-	"github.com/incrementalize/incrementalize/internal/ledger"
-	"github.com/incrementalize/incrementalize/internal/pipeline"
-	"github.com/incrementalize/incrementalize/internal/projecttest"
-	"github.com/incrementalize/incrementalize/telemetry"
-	"github.com/incrementalize/incrementalize/telemetry/duckdb"
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/evidence/fingerprint"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
+	"github.com/incrementalize/incrementalize/internal/warehouse/duckdb"
 )
 
 const duckDBProfile = "-- profiles.yml --\nshop: {target: dev, outputs: {dev: {type: duckdb, path: warehouse.duckdb}}}\n"
 
 func execute(t testing.TB, project *projecttest.Project, statements ...string) {
 	t.Helper()
-	db, err := duckdb.Open(t.Context(), duckdb.Config{Path: "warehouse.duckdb"}, telemetry.Options{Dir: project.Dir, Writable: true})
+	db, err := duckdb.Open(t.Context(), duckdb.Config{Path: "warehouse.duckdb"}, warehouse.Options{Dir: project.Dir, Writable: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -159,11 +159,11 @@ func TestAVerdictOfFormat1StillCounts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plain := scan.Recommendations[slices.IndexFunc(scan.Recommendations, func(r *pipeline.Recommendation) bool { return r.Node.Name == "plain" })]
+	plain := scan.Recommendations[slices.IndexFunc(scan.Recommendations, func(r *app.Recommendation) bool { return r.Node.Name == "plain" })]
 	// The second is the model's definition in testdata/ledger/v1-feeds.
 	for i, definition := range []string{"of other SQL", "806b6a411fe84bfa491c68eee12998da"} {
 		verdict := ledger.Verdict{
-			UniqueID: plain.Node.UniqueID, PatchHash: pipeline.PatchHash(*plain.Patch), Definition: definition, Outcome: ledger.Diverged, Mode: ledger.Replay, At: firstBuild,
+			UniqueID: plain.Node.UniqueID, PatchHash: app.PatchHash(*plain.Patch), Definition: definition, Outcome: ledger.Diverged, Mode: ledger.Replay, At: firstBuild,
 		}
 		if err := w.Ledger.AddVerdict(verdict); err != nil {
 			t.Fatal(err)
@@ -226,11 +226,11 @@ func lastSnapshot(t *testing.T, project *projecttest.Project, name string) *fing
 	return snapshot
 }
 
-func openWorkspace(t testing.TB, project *projecttest.Project) *pipeline.Workspace {
+func openWorkspace(t testing.TB, project *projecttest.Project) *app.Workspace {
 	t.Helper()
-	options := pipeline.Options{Plain: true, Offline: true, IgnoreROI: true}
+	options := app.Options{Plain: true, Offline: true, IgnoreROI: true}
 	options.ProjectDir, options.Getenv = project.Dir, func(string) (string, bool) { return "", false }
-	w, err := pipeline.Open(options)
+	w, err := app.Open(options)
 	if err != nil {
 		t.Fatal(err)
 	}

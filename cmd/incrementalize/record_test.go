@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/incrementalize/incrementalize/internal/ledger"
-	"github.com/incrementalize/incrementalize/internal/projecttest"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 )
 
 const eventsSource = "-- sources --\nevents: event_id bigint unique not_null, amount bigint, _loaded_at timestamp\n"

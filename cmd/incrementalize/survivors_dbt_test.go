@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/incrementalize/incrementalize/internal/dbttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/dbttest"
 )
 
 // survivorData has 40 keys, each quoted daily through January and February. Deliveries lie centuries ahead.

@@ -15,7 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/tools/txtar"
 
-	"github.com/incrementalize/incrementalize/internal/projecttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 )
 
 var survivorUpdate = flag.Bool("update-survivors", false, "rewrite the patches in testdata/survivors")

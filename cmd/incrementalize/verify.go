@@ -13,10 +13,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/ledger"
-	"github.com/incrementalize/incrementalize/internal/pipeline"
-	"github.com/incrementalize/incrementalize/internal/report"
-	"github.com/incrementalize/incrementalize/internal/verify"
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/check/verify"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/output/report"
 )
 
 func verifyCommand(env *environment) *cli.Command {
@@ -43,8 +43,8 @@ func verifyCommand(env *environment) *cli.Command {
 	}
 }
 
-func (e *environment) verifyOptions(c *cli.Context, interrupt func()) (how pipeline.VerifyOptions, err error) {
-	how = pipeline.VerifyOptions{
+func (e *environment) verifyOptions(c *cli.Context, interrupt func()) (how app.VerifyOptions, err error) {
+	how = app.VerifyOptions{
 		Mode: ledger.Replay, Schema: c.String("schema"), Dbt: c.String("dbt"), Env: e.variables,
 		Ignore: splitCommas(c.StringSlice("ignore")), ShowValues: c.Bool("show-values"), AllowReaders: c.Bool("allow-readers"), StatementTimeout: time.Hour,
 		// A run takes minutes, so its steps stay on the screen and in a CI log.
@@ -129,7 +129,7 @@ func (e *environment) writeVerifications(c *cli.Context, results []*verify.Resul
 	return err
 }
 
-func (e *environment) cleanScratch(c *cli.Context, workspace *pipeline.Workspace, how pipeline.VerifyOptions) error {
+func (e *environment) cleanScratch(c *cli.Context, workspace *app.Workspace, how app.VerifyOptions) error {
 	schema, dropped, err := workspace.CleanScratch(c.Context, how)
 	switch e.endProgress(); {
 	case err != nil:

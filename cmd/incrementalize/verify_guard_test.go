@@ -11,12 +11,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/incrementalize/incrementalize/internal/dbttest"
-	"github.com/incrementalize/incrementalize/internal/ledger"
-	"github.com/incrementalize/incrementalize/internal/warehousetest/pgserver"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/testkit/dbttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/warehousetest/pgserver"
 )
 
-const writersProject = "../../internal/verify/testdata/writers.txtar"
+const writersProject = "../../internal/check/verify/testdata/writers.txtar"
 
 // verifyWriters wants each writer refused by name, and each harmless model verified beside them.
 func verifyWriters(t *testing.T, p *dbttest.Project, files dbttest.Files, state func() map[string]string) {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/incrementalize/incrementalize/internal/dbttest"
-	"github.com/incrementalize/incrementalize/internal/ledger"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/testkit/dbttest"
 )
 
 // wrappedDbt returns a script that numbers its calls in $call, runs a line of shell, and then runs dbt.
@@ -32,7 +32,7 @@ func wrappedDbt(t *testing.T, line string) string {
 
 func TestVerifyBlamesNoPatchForAPassingError(t *testing.T) {
 	t.Parallel()
-	files := dbttest.ReadTxtar(t, "../../internal/verify/testdata/shadow.txtar")
+	files := dbttest.ReadTxtar(t, "../../internal/check/verify/testdata/shadow.txtar")
 	const model = "{{ config(materialized='table') }}\nselect order_id, updated_at, %s as rate from {{ source('raw', 'orders') }} %s"
 	files["models/by_file.sql"] = fmt.Sprintf(model, "rate", "cross join read_csv('rate.csv')")
 	files["models/by_value.sql"] = fmt.Sprintf(model, "cast('{{ env_var(\"RATE\", \"1\") }}' as int)", "")

@@ -18,12 +18,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/incrementalize/incrementalize/internal/dbttest"
-	"github.com/incrementalize/incrementalize/internal/ledger"
-	"github.com/incrementalize/incrementalize/internal/verify"
+	"github.com/incrementalize/incrementalize/internal/check/verify"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/testkit/dbttest"
 )
 
-// verifyProject loads and builds one of the projects in internal/verify/testdata.
+// verifyProject loads and builds one of the projects in internal/check/verify/testdata.
 func verifyProject(t *testing.T, name string) *dbttest.Project {
 	t.Helper()
 	t.Parallel()

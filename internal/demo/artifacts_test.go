@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 
-	"github.com/incrementalize/incrementalize/internal/dbttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/dbttest"
 )
 
 var update = flag.Bool("update", false, "write the artifacts anew with real dbt")

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/incrementalize/incrementalize/internal/ledger"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/incrementalize/incrementalize/internal/gittest"
+	"github.com/incrementalize/incrementalize/internal/testkit/gittest"
 )
 
 func unpacked(t *testing.T) *Shop {

@@ -16,7 +16,7 @@ import (
 	_ "github.com/duckdb/duckdb-go/v2" // the driver
 	"github.com/tidwall/gjson"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
 // HasWarehouse is false in a build without cgo, which cannot embed DuckDB.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/fingerprint"
-	"github.com/incrementalize/incrementalize/internal/probe"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/evidence/fingerprint"
+	"github.com/incrementalize/incrementalize/internal/evidence/probe"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/rewrite"
 	"github.com/incrementalize/incrementalize/scoring"

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/fingerprint"
-	"github.com/incrementalize/incrementalize/internal/naming"
-	"github.com/incrementalize/incrementalize/internal/probe"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/evidence/fingerprint"
+	"github.com/incrementalize/incrementalize/internal/evidence/probe"
+	"github.com/incrementalize/incrementalize/internal/plan/naming"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 

@@ -6,17 +6,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/naming"
-	"github.com/incrementalize/incrementalize/internal/probe"
+	"github.com/incrementalize/incrementalize/internal/evidence/probe"
+	"github.com/incrementalize/incrementalize/internal/plan/naming"
 	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/scoring"
-	"github.com/incrementalize/incrementalize/telemetry"
 )
 
 // Environment says where a model and its inputs are stored.
 type Environment struct {
-	Target telemetry.Relation
+	Target warehouse.Relation
 	// From returns SQL for a FROM item that reads the input.
 	From func(*shape.Input) string
 	// Compiled is the model's SQL, if it reads this environment.
@@ -24,9 +24,9 @@ type Environment struct {
 }
 
 // RelationOf turns stored name parts into a relation.
-func RelationOf(parts []string) telemetry.Relation {
+func RelationOf(parts []string) warehouse.Relation {
 	parts = append(make([]string, max(0, 3-len(parts))), parts[max(0, len(parts)-3):]...)
-	return telemetry.Relation{Database: parts[0], Schema: parts[1], Name: parts[2]}
+	return warehouse.Relation{Database: parts[0], Schema: parts[1], Name: parts[2]}
 }
 
 // viable lists the options that evidence could still clear.
@@ -41,7 +41,7 @@ func (d *Draft) viable() []*option {
 func (d *Draft) Viable() bool { return len(d.viable()) > 0 }
 
 // KeyProbe asks which of the model's candidate keys hold.
-func (d *Draft) KeyProbe(target telemetry.Relation) probe.Request {
+func (d *Draft) KeyProbe(target warehouse.Relation) probe.Request {
 	request := probe.Request{Relation: target, KeyParts: d.keyParts()}
 	for _, key := range d.keys {
 		if key.problem == "" {
@@ -52,7 +52,7 @@ func (d *Draft) KeyProbe(target telemetry.Relation) probe.Request {
 }
 
 // Probes returns the questions about the model's table, and about its sources by id.
-func (d *Draft) Probes(target telemetry.Relation) (probe.Request, map[string]probe.Request) {
+func (d *Draft) Probes(target warehouse.Relation) (probe.Request, map[string]probe.Request) {
 	own, sources := d.KeyProbe(target), map[string]probe.Request{}
 	ask := func(source *shape.Source, add func(*probe.Request)) {
 		if len(source.Relation) == 0 || source.Kind == shape.Unread {

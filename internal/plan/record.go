@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/fingerprint"
-	"github.com/incrementalize/incrementalize/internal/naming"
-	"github.com/incrementalize/incrementalize/internal/probe"
+	"github.com/incrementalize/incrementalize/internal/evidence/fingerprint"
+	"github.com/incrementalize/incrementalize/internal/evidence/probe"
+	"github.com/incrementalize/incrementalize/internal/plan/naming"
 	"github.com/incrementalize/incrementalize/internal/shape"
-	"github.com/incrementalize/incrementalize/telemetry"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
 )
 
 // maxStamps bounds the options whose stamps are recorded, since each reads an input again.
@@ -57,7 +57,7 @@ func (d *Draft) recordable(followed *option) []*option {
 
 // RecordProbe asks what [Draft.Fingerprint] needs to know of the table: which key holds and, where that decides what is
 // stored, which times are usable.
-func (d *Draft) RecordProbe(target telemetry.Relation) probe.Request {
+func (d *Draft) RecordProbe(target warehouse.Relation) probe.Request {
 	if viable := d.viable(); len(viable) > 0 && len(d.recordable(viable[0])) < len(viable) {
 		own, _ := d.Probes(target)
 		return own

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/incrementalize/incrementalize/internal/probe"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/evidence/probe"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/scoring"
 )

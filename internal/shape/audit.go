@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // Branch says how the SQL of an incremental run differs from that of a full refresh.
@@ -66,7 +66,7 @@ type sliceReader struct {
 	target *Source
 
 	junctions  []*junction
-	classified []sqlparse.Span
+	classified []parse.Span
 	fetched    map[string]*relation
 	uncut      map[*relation]bool
 	work       int
@@ -162,15 +162,15 @@ func (r *sliceReader) setOp(op *setOp, rel *relation, path string) []*cut {
 	whole := false
 	for i, branch := range op.branches {
 		switch {
-		case r.isTarget(branch) && op.kind == sqlparse.Except && i > 0:
-			absent := &Filter{Kind: NotStored, Span: sqlparse.Span{Start: op.at.Offset, End: op.at.Offset}, values: r.outputs(rel, path)}
+		case r.isTarget(branch) && op.kind == parse.Except && i > 0:
+			absent := &Filter{Kind: NotStored, Span: parse.Span{Start: op.at.Offset, End: op.at.Offset}, values: r.outputs(rel, path)}
 			r.record(absent)
 			cuts = append(cuts, &cut{any: []*Filter{absent}, path: path})
 		case r.isTarget(branch):
 			r.Carries = op.at.Offset
 		default:
 			own := r.relation(branch, below(path, i))
-			if i == 0 || op.kind == sqlparse.Union {
+			if i == 0 || op.kind == parse.Union {
 				cuts, whole = append(cuts, own...), whole || len(own) == 0 && len(branch.sources) > 0
 			} else {
 				r.note(&junction{kind: SideSplit, at: op.at.Offset, name: "the rows to compare with", path: path}, own)
@@ -190,7 +190,7 @@ func (r *sliceReader) block(blk *block, rel *relation, path string) []*cut {
 	at := place{r, blk, path}
 	cuts := at.sources()
 	for _, src := range blk.from {
-		if src.node.On != nil && src.join == sqlparse.JoinInner {
+		if src.node.On != nil && src.join == parse.JoinInner {
 			cuts = append(cuts, at.conditions(src.node.On, src.on)...)
 		} else if src.node.On != nil {
 			r.note(&junction{kind: SideSplit, at: src.node.Start, name: "the outer join", path: path}, at.conditions(src.node.On, src.on))
@@ -246,13 +246,13 @@ func (p place) sources() []*cut {
 			if !hasOneRow(src.rel) && !p.antiJoins(i) {
 				p.Carries = src.node.Start
 			}
-			if src.join == sqlparse.JoinAnti {
+			if src.join == parse.JoinAnti {
 				cuts = append(cuts, p.cutOf(p.record(p.notStored(i, src.node.Span))))
 			}
 			continue
 		}
 		own := p.relation(src.rel, below(p.path, i))
-		if src.optional && !full || src.join == sqlparse.JoinAnti {
+		if src.optional && !full || src.join == parse.JoinAnti {
 			_, keys := p.blk.matched(i)
 			p.note(&junction{kind: SideSplit, at: src.node.Start, name: "the outer join", path: p.path, keys: p.quantities(keys)}, own)
 		} else {
@@ -264,7 +264,7 @@ func (p place) sources() []*cut {
 
 // antiJoins reports whether the block keeps only the rows that have no match in source i.
 func (p place) antiJoins(i int) bool {
-	return p.blk.from[i].join == sqlparse.JoinAnti || slices.ContainsFunc(p.blk.where, func(e *expr) bool { return p.unmatched(e) == i })
+	return p.blk.from[i].join == parse.JoinAnti || slices.ContainsFunc(p.blk.where, func(e *expr) bool { return p.unmatched(e) == i })
 }
 
 // unmatched returns the source that a condition asks to have no match, or -1.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/naming"
+	"github.com/incrementalize/incrementalize/internal/plan/naming"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
 // Verdict says whether the slice holds all the rows of each group that it touches.

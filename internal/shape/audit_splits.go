@@ -3,7 +3,7 @@ package shape
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 )
 
 // SplitKind names an operator that combines rows.

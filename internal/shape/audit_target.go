@@ -3,8 +3,8 @@ package shape
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/naming"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/naming"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 )
 
 // Overlap returns a filter that is sure to select stored rows again, when no other cut keeps them out.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/naming"
+	"github.com/incrementalize/incrementalize/internal/plan/naming"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
 // strand is a value as an order-keeping function of one root: an input's column, or something computed.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // binder resolves the expressions of one block.
@@ -17,30 +17,30 @@ type binder struct {
 
 	aliases      []Column // the select list so far
 	aliasesFirst bool
-	parameters   []sqlparse.Ident // of the enclosing lambdas
+	parameters   []parse.Ident // of the enclosing lambdas
 }
 
-func (b *binder) bind(node *sqlparse.Expr) *expr {
+func (b *binder) bind(node *parse.Expr) *expr {
 	switch node.Kind {
-	case sqlparse.Column:
+	case parse.Column:
 		return b.column(node.Path)
-	case sqlparse.Number, sqlparse.String:
+	case parse.Number, parse.String:
 		e := literal(node.Text, node.Start)
-		if node.Kind == sqlparse.String && b.model.FromClock != nil && b.model.FromClock(node.Text) {
+		if node.Kind == parse.String && b.model.FromClock != nil && b.model.FromClock(node.Text) {
 			b.addMark(e, clockMark, "the time at which dbt started")
 		}
 		return e
-	case sqlparse.Keyword:
+	case parse.Keyword:
 		e := literal("", node.Start)
 		e.op, e.lineage.NotNull = node.Op, node.Op != "null"
 		return e
-	case sqlparse.Subquery:
+	case parse.Subquery:
 		return b.subquery(node)
-	case sqlparse.Call:
+	case parse.Call:
 		return b.call(node)
-	case sqlparse.Cast:
+	case parse.Cast:
 		return b.cast(node)
-	case sqlparse.Operator, sqlparse.Case, sqlparse.Interval:
+	case parse.Operator, parse.Case, parse.Interval:
 	}
 	outer := b.parameters
 	b.parameters = append(slices.Clip(outer), node.Path...)
@@ -57,11 +57,11 @@ func (b *binder) bind(node *sqlparse.Expr) *expr {
 	return e
 }
 
-func operatorName(node *sqlparse.Expr) string {
+func operatorName(node *parse.Expr) string {
 	switch node.Kind { // the other kinds carry their own name
-	case sqlparse.Case:
+	case parse.Case:
 		return "case"
-	case sqlparse.Interval:
+	case parse.Interval:
 		return "interval"
 	}
 	return node.Op
@@ -71,7 +71,7 @@ func literal(text string, offset int) *expr {
 	return &expr{kind: literalExpr, text: text, lineage: &Lineage{NotNull: true}, offset: offset}
 }
 
-func (b *binder) bindAll(nodes []*sqlparse.Expr) []*expr {
+func (b *binder) bindAll(nodes []*parse.Expr) []*expr {
 	exprs := make([]*expr, len(nodes))
 	for i, node := range nodes {
 		exprs[i] = b.bind(node)
@@ -79,7 +79,7 @@ func (b *binder) bindAll(nodes []*sqlparse.Expr) []*expr {
 	return exprs
 }
 
-func (b *binder) bindOrder(items []sqlparse.OrderItem, bind func(*sqlparse.Expr) *expr) []sortKey {
+func (b *binder) bindOrder(items []parse.OrderItem, bind func(*parse.Expr) *expr) []sortKey {
 	keys := make([]sortKey, len(items))
 	for i, item := range items {
 		keys[i] = sortKey{bind(item.Expr), item.Desc}
@@ -93,7 +93,7 @@ func (b *binder) addMark(e *expr, kind markKind, name string) *mark {
 	return m
 }
 
-func (b *binder) cast(node *sqlparse.Expr) *expr {
+func (b *binder) cast(node *parse.Expr) *expr {
 	arg, class := b.bind(node.Args[0]), b.dialect.Classify(node.Text)
 	if class.IsTime() {
 		b.noteClockWord(arg)
@@ -111,7 +111,7 @@ func (b *binder) noteClockWord(e *expr) {
 	}
 }
 
-func (b *binder) call(node *sqlparse.Expr) *expr {
+func (b *binder) call(node *parse.Expr) *expr {
 	args := make([]*expr, len(node.Args))
 	for i, arg := range node.Args {
 		if part, ok := datePartArgument(node, i, b.dialect); ok {
@@ -155,7 +155,7 @@ func (b *binder) call(node *sqlparse.Expr) *expr {
 	return e
 }
 
-func (b *binder) aggregateCall(e *expr, node *sqlparse.Expr) {
+func (b *binder) aggregateCall(e *expr, node *parse.Expr) {
 	e.kind = aggregateExpr
 	if node.Filter != nil || node.Distinct {
 		e.text = "partial"
@@ -175,7 +175,7 @@ func (b *binder) aggregateCall(e *expr, node *sqlparse.Expr) {
 	}
 }
 
-func (b *binder) windowCall(e *expr, over *sqlparse.Window) {
+func (b *binder) windowCall(e *expr, over *parse.Window) {
 	w := &window{function: e.op, partition: b.bindAll(over.PartitionBy), order: b.bindOrder(over.OrderBy, b.bind), frame: over.Frame}
 	if f := over.Frame; f != nil && f.Range && f.Start.Offset != nil {
 		w.reach = b.bind(f.Start.Offset)
@@ -212,7 +212,7 @@ type subquery struct {
 	kind SideKind
 }
 
-func (b *binder) subquery(node *sqlparse.Expr) *expr {
+func (b *binder) subquery(node *parse.Expr) *expr {
 	inner := &scope{parent: b.scope.parent, block: b.block}
 	rel := b.query(node.Query, inner)
 	e := combine(node.Op, node.Start, b.bindAll(node.Args)...)
@@ -237,24 +237,24 @@ func (b *binder) subquery(node *sqlparse.Expr) *expr {
 }
 
 // conjuncts binds a condition, split at its ANDs.
-func (b *binder) conjuncts(node *sqlparse.Expr) []*expr {
+func (b *binder) conjuncts(node *parse.Expr) []*expr {
 	var exprs []*expr
 	for _, part := range splitAnd(node) {
-		if !slices.ContainsFunc(b.model.Ignore, func(s sqlparse.Span) bool { return s.Start <= part.Start && part.End <= s.End }) {
+		if !slices.ContainsFunc(b.model.Ignore, func(s parse.Span) bool { return s.Start <= part.Start && part.End <= s.End }) {
 			exprs = append(exprs, b.condition(part))
 		}
 	}
 	return exprs
 }
 
-func splitAnd(node *sqlparse.Expr) []*sqlparse.Expr {
+func splitAnd(node *parse.Expr) []*parse.Expr {
 	switch {
 	case node == nil:
 		return nil
-	case node.Kind != sqlparse.Operator || node.Op != "and":
-		return []*sqlparse.Expr{node}
+	case node.Kind != parse.Operator || node.Op != "and":
+		return []*parse.Expr{node}
 	}
-	var parts []*sqlparse.Expr
+	var parts []*parse.Expr
 	for _, arg := range node.Args {
 		parts = append(parts, splitAnd(arg)...)
 	}
@@ -262,7 +262,7 @@ func splitAnd(node *sqlparse.Expr) []*sqlparse.Expr {
 }
 
 // condition binds one conjunct, and notes what its form says about the subqueries and clocks in it.
-func (b *binder) condition(node *sqlparse.Expr) *expr {
+func (b *binder) condition(node *parse.Expr) *expr {
 	first := len(b.block.subqueries)
 	bound := *b.bind(node)
 	e := &bound

@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // block is one SELECT, with its clauses in the order in which they apply.
 type block struct {
-	node   *sqlparse.Select // nil in a block that only renames columns
-	owner  string           // the model's id
+	node   *parse.Select // nil in a block that only renames columns
+	owner  string        // the model's id
 	from   []*source
 	shared []sharedColumn
 
@@ -45,7 +45,7 @@ func (blk *block) sources() []*Source {
 	return sources
 }
 
-func (b *builder) block(node *sqlparse.Select, order []sqlparse.OrderItem, s *scope) *relation {
+func (b *builder) block(node *parse.Select, order []parse.OrderItem, s *scope) *relation {
 	blk := &block{node: node, owner: b.model.ID}
 	bn := &binder{builder: b, block: blk, scope: &scope{parent: s, block: blk}}
 	bn.addSources(node.From)
@@ -73,7 +73,7 @@ func (b *builder) block(node *sqlparse.Select, order []sqlparse.OrderItem, s *sc
 }
 
 // restrict applies the clauses that pick rows by looking at all of them.
-func (b *builder) restrict(rel *relation, node *sqlparse.Select) *relation {
+func (b *builder) restrict(rel *relation, node *parse.Select) *relation {
 	if node.AsValue {
 		rel.columns = append(rel.columns, newColumn(wildcard, &Lineage{}))
 	}
@@ -108,15 +108,15 @@ func (b *binder) bindItems() []Column {
 	return items
 }
 
-func (b *binder) itemName(item sqlparse.SelectItem, e *expr) string {
+func (b *binder) itemName(item parse.SelectItem, e *expr) string {
 	node := item.Expr
-	for node.Kind == sqlparse.Cast && b.dialect.NamesCasts {
+	for node.Kind == parse.Cast && b.dialect.NamesCasts {
 		node = node.Args[0]
 	}
 	switch {
 	case item.Alias.Name != "":
 		return b.stored(item.Alias)
-	case node.Kind != sqlparse.Column:
+	case node.Kind != parse.Column:
 		return ""
 	case e.kind == refExpr:
 		return e.name
@@ -139,7 +139,7 @@ func (b *binder) selectList(items []Column) []Column {
 	return columns
 }
 
-func (b *binder) expandStar(columns []Column, star *sqlparse.Star) []Column {
+func (b *binder) expandStar(columns []Column, star *parse.Star) []Column {
 	blk, first := b.block, len(columns)
 	if star.Pattern || star.Expr != nil {
 		b.note(rules.SQLNotUnderstood, star.Start, "columns chosen by a pattern are not analysed")
@@ -154,7 +154,7 @@ func (b *binder) expandStar(columns []Column, star *sqlparse.Star) []Column {
 		blk.from[only].namedInFull = blk.from[only].namedInFull || len(star.Qualifier) > 1
 	}
 	for i, src := range blk.from {
-		if qualified && i != only || src.join == sqlparse.JoinSemi || src.join == sqlparse.JoinAnti {
+		if qualified && i != only || src.join == parse.JoinSemi || src.join == parse.JoinAnti {
 			continue
 		}
 		columns = slices.Grow(columns, len(src.rel.columns))
@@ -200,8 +200,8 @@ func (blk *block) addWildcard(columns []Column, e *expr) []Column {
 }
 
 // modifyStar applies REPLACE and RENAME to the columns from first on.
-func (b *binder) modifyStar(columns []Column, first int, star *sqlparse.Star) []Column {
-	set := func(old sqlparse.Ident, c Column) {
+func (b *binder) modifyStar(columns []Column, first int, star *parse.Star) []Column {
+	set := func(old parse.Ident, c Column) {
 		if i := slices.IndexFunc(columns[first:], func(c Column) bool { return strings.EqualFold(c.Name, old.Name) }); i >= 0 {
 			columns[first+i] = c
 		} else {
@@ -212,13 +212,13 @@ func (b *binder) modifyStar(columns []Column, first int, star *sqlparse.Star) []
 		set(item.Alias, columnOf(b.stored(item.Alias), b.bind(item.Expr)))
 	}
 	for _, rename := range star.Rename {
-		set(rename.From, columnOf(b.stored(rename.To), b.column([]sqlparse.Ident{rename.From})))
+		set(rename.From, columnOf(b.stored(rename.To), b.column([]parse.Ident{rename.From})))
 	}
 	return columns
 }
 
-func namedIn(names []sqlparse.Ident, name string) bool {
-	return slices.ContainsFunc(names, func(n sqlparse.Ident) bool { return strings.EqualFold(n.Name, name) })
+func namedIn(names []parse.Ident, name string) bool {
+	return slices.ContainsFunc(names, func(n parse.Ident) bool { return strings.EqualFold(n.Name, name) })
 }
 
 func (blk *block) collectFacts(rel *relation) {

@@ -3,7 +3,7 @@ package shape
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 )
 
 // A model inherits everything that is known of its ancestors, so in a densely joined project the lists would grow with

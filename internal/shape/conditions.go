@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // FilterKind is the form of a condition that picks the slice.
@@ -27,13 +27,13 @@ const (
 
 // Filter is a condition that picks the slice.
 type Filter struct {
-	sqlparse.Span
+	parse.Span
 	Kind FilterKind
 	// Strict is true for a floor that leaves out the cutoff itself.
 	Strict bool
 	Cutoff Cutoff
 	// Operand and Bound are the two sides of a floor.
-	Operand, Bound sqlparse.Span
+	Operand, Bound parse.Span
 	// Alone is true when the filter is not one of several that are ORed together.
 	Alone bool
 
@@ -86,7 +86,7 @@ func (r *sliceReader) record(f *Filter) *Filter {
 }
 
 // conditions returns the cuts among a clause's conjuncts.
-func (p place) conditions(clause *sqlparse.Expr, bound []*expr) []*cut {
+func (p place) conditions(clause *parse.Expr, bound []*expr) []*cut {
 	var cuts []*cut
 	for i, node := range splitAnd(clause) {
 		text := p.model.SQL[node.Start:node.End]
@@ -141,8 +141,8 @@ func (p place) cutOf(filters ...*Filter) *cut {
 }
 
 // alternatives reads a conjunct as filters that are ORed together.
-func (p place) alternatives(node *sqlparse.Expr, e *expr) []*Filter {
-	nodes, exprs := []*sqlparse.Expr{node}, []*expr{e}
+func (p place) alternatives(node *parse.Expr, e *expr) []*Filter {
+	nodes, exprs := []*parse.Expr{node}, []*expr{e}
 	if e.is("or") {
 		nodes, exprs = node.Args, e.args
 	}
@@ -164,7 +164,7 @@ func (p place) alternatives(node *sqlparse.Expr, e *expr) []*Filter {
 }
 
 // filter classifies one condition. It returns nil for one that picks no slice: a constant, a guard or a ceiling.
-func (p place) filter(node *sqlparse.Expr, e *expr) *Filter {
+func (p place) filter(node *parse.Expr, e *expr) *Filter {
 	f := &Filter{Span: node.Span}
 	high, low, bounded := e.bound()
 	switch i := p.unmatched(e); {
@@ -199,7 +199,7 @@ func (p place) filter(node *sqlparse.Expr, e *expr) *Filter {
 	return f
 }
 
-func (p place) notStored(source int, at sqlparse.Span) *Filter {
+func (p place) notStored(source int, at parse.Span) *Filter {
 	keys, _ := p.blk.matched(source)
 	return &Filter{Span: at, Kind: NotStored, values: p.quantities(keys)}
 }
@@ -228,5 +228,5 @@ func isMaxPartition(e *expr) bool { return strings.EqualFold(e.name, "_dbt_max_p
 
 // Filtering reports whether an offset lies in a condition that has been classified.
 func (s *Slice) Filtering(offset int) bool {
-	return slices.ContainsFunc(s.reader.classified, func(span sqlparse.Span) bool { return span.Start <= offset && offset < span.End })
+	return slices.ContainsFunc(s.reader.classified, func(span parse.Span) bool { return span.Start <= offset && offset < span.End })
 }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
 // Anchor says what a cutoff is reckoned from.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // Dedup describes a model that keeps one winning row for each key. It holds spans of the compiled SQL, and no tree.
@@ -34,17 +34,17 @@ type Dedup struct {
 
 	// Filters are the conditions that can drop a winner. FilterCuts is the text to delete to be rid of them.
 	Filters    []Term
-	FilterCuts []sqlparse.Span
+	FilterCuts []parse.Span
 	// Clocks are the output columns that the model computes from the clock, and ClockCuts their select items.
 	Clocks    []Clock
-	ClockCuts []sqlparse.Span
+	ClockCuts []parse.Span
 	// Entangled says why the winners of two sets of rows do not give the winners of both.
 	Entangled []rules.Finding
 }
 
 // Term is an expression in one layer.
 type Term struct {
-	sqlparse.Span
+	parse.Span
 	Layer int
 	Text  string
 	// Column is set when it is a plain column of what the layer reads, and Output when the layer selects it.
@@ -69,7 +69,7 @@ type Layer struct {
 	Excluded []string
 	Distinct bool
 	// Last is the last select item. It is empty when no item can be added.
-	Last sqlparse.Span
+	Last parse.Span
 }
 
 // Passed is an output column of a layer. From is the source's column that it copies, if any.
@@ -137,7 +137,7 @@ type contest struct {
 	form string
 	// window is nil for array_agg, which has a call in its place.
 	window *window
-	call   *sqlparse.Expr
+	call   *parse.Expr
 	// kept is the step that keeps the first rows, and ranked the one that orders them.
 	kept, ranked int
 	// numbering is the block whose text holds the ranking.
@@ -156,7 +156,7 @@ func (q *Query) Dedup(sql string) *Dedup {
 		c.ranked = slices.IndexFunc(steps, func(s step) bool { return slices.Contains(s.windows, c.window) })
 	}
 	summarises := slices.ContainsFunc(steps, func(s step) bool { return !s.whole && s.grouped() })
-	tokens, err := sqlparse.Tokens(sql, q.dialect)
+	tokens, err := parse.Tokens(sql, q.dialect)
 	if c.ranked < 0 || summarises || err != nil {
 		return nil
 	}
@@ -245,7 +245,7 @@ func sameRows(a, b *relation) bool {
 }
 
 // onlyStar returns the t of a select list that is just t.*.
-func onlyStar(node *sqlparse.Select) string {
+func onlyStar(node *parse.Select) string {
 	if node == nil || len(node.Items) != 1 {
 		return ""
 	}
@@ -257,7 +257,7 @@ func onlyStar(node *sqlparse.Select) string {
 }
 
 // firstOfArray recognises `select w.* from (select array_agg(t order by ...)[offset(0)] as w from t group by ...)`.
-func firstOfArray(blk *block) (inner *block, call *sqlparse.Expr) {
+func firstOfArray(blk *block) (inner *block, call *parse.Expr) {
 	name := onlyStar(blk.node)
 	if name == "" || len(blk.from) != 1 || len(blk.where)+len(blk.qualify) > 0 {
 		return nil, nil

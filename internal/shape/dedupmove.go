@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // readFilters finds the conditions that apply once the winners are chosen.
@@ -22,7 +22,7 @@ func (r *dedupReader) readFilters() {
 		if len(bound) < len(conditions) {
 			continue // an incremental model's own filter was left out
 		}
-		spans, moves := make([]sqlparse.Span, len(conditions)), make([]bool, len(conditions))
+		spans, moves := make([]parse.Span, len(conditions)), make([]bool, len(conditions))
 		for i, node := range conditions {
 			first := firstOf(bound[i])
 			picks := layer == r.kept && first != nil && first.lineage.ranks && slices.Contains(first.lineage.marks, r.window.mark)
@@ -39,11 +39,11 @@ func (r *dedupReader) readFilters() {
 
 // cuts returns the text to delete to take some items out of a list, separators included. With the whole list goes the
 // keyword before it.
-func (r *dedupReader) cuts(items []sqlparse.Span, drop []bool, separator string) (cuts []sqlparse.Span, ok bool) {
+func (r *dedupReader) cuts(items []parse.Span, drop []bool, separator string) (cuts []parse.Span, ok bool) {
 	firstKept := slices.Index(drop, false)
 	if firstKept < 0 && len(items) > 0 {
 		keyword := r.tokens[r.token(items[0].Start)-1]
-		return []sqlparse.Span{{Start: keyword.Start, End: items[len(items)-1].End}}, strings.EqualFold(keyword.Text, "where")
+		return []parse.Span{{Start: keyword.Start, End: items[len(items)-1].End}}, strings.EqualFold(keyword.Text, "where")
 	}
 	for i, item := range items {
 		if !drop[i] {
@@ -56,7 +56,7 @@ func (r *dedupReader) cuts(items []sqlparse.Span, drop []bool, separator string)
 		if !strings.EqualFold(beside.Text, separator) {
 			return nil, false
 		}
-		cuts = append(cuts, sqlparse.Span{Start: min(item.Start, beside.Start), End: max(item.End, beside.End)})
+		cuts = append(cuts, parse.Span{Start: min(item.Start, beside.Start), End: max(item.End, beside.End)})
 	}
 	return cuts, true
 }
@@ -75,14 +75,14 @@ func (r *dedupReader) readClocks() {
 		}
 		clocks = append(clocks, clock)
 	}
-	var all []sqlparse.Span
+	var all []parse.Span
 	for layer, drop := range drops {
 		if drop == nil {
 			continue
 		}
 		node := r.steps[layer].node
 		cuts, ok := r.cuts(r.itemSpans(node), drop, ",")
-		if !ok || len(cuts) == 0 || slices.ContainsFunc(node.DistinctOn, func(e *sqlparse.Expr) bool { return e.Kind == sqlparse.Number }) {
+		if !ok || len(cuts) == 0 || slices.ContainsFunc(node.DistinctOn, func(e *parse.Expr) bool { return e.Kind == parse.Number }) {
 			return
 		}
 		all = append(all, cuts...)
@@ -100,7 +100,7 @@ func (r *dedupReader) clock(output string, drops [][]bool) (Clock, bool) {
 		if s.node == nil {
 			break
 		}
-		i := slices.IndexFunc(s.node.Items, func(item sqlparse.SelectItem) bool { return strings.EqualFold(writtenName(item), name) })
+		i := slices.IndexFunc(s.node.Items, func(item parse.SelectItem) bool { return strings.EqualFold(writtenName(item), name) })
 		if i >= 0 {
 			if drops[layer] == nil {
 				drops[layer] = make([]bool, len(s.node.Items))
@@ -120,29 +120,29 @@ func (r *dedupReader) clock(output string, drops [][]bool) (Clock, bool) {
 	return Clock{}, false
 }
 
-func writtenName(item sqlparse.SelectItem) string {
-	if item.Alias.Name == "" && item.Expr != nil && item.Expr.Kind == sqlparse.Column {
+func writtenName(item parse.SelectItem) string {
+	if item.Alias.Name == "" && item.Expr != nil && item.Expr.Kind == parse.Column {
 		return item.Expr.Path[len(item.Expr.Path)-1].Name
 	}
 	return item.Alias.Name
 }
 
 // operands lists the columns in an expression. It reports false when the expression needs more than one row's columns.
-func (r *dedupReader) operands(layer int, node *sqlparse.Expr) (terms []Term, ok bool) {
+func (r *dedupReader) operands(layer int, node *parse.Expr) (terms []Term, ok bool) {
 	s, d := r.steps[layer], r.query.dialect
-	var dateParts []*sqlparse.Expr
+	var dateParts []*parse.Expr
 	ok = true
-	sqlparse.Inspect(node, func(e *sqlparse.Expr) bool {
+	parse.Inspect(node, func(e *parse.Expr) bool {
 		switch {
 		case e.Over != nil || e.Query != nil || e.Op == "lambda":
 			ok = false
-		case e.Kind == sqlparse.Call:
+		case e.Kind == parse.Call:
 			for i, arg := range e.Args {
 				if _, isPart := datePartArgument(e, i, d); isPart {
 					dateParts = append(dateParts, arg)
 				}
 			}
-		case e.Kind == sqlparse.Column && !slices.Contains(dateParts, e):
+		case e.Kind == parse.Column && !slices.Contains(dateParts, e):
 			last := e.Path[len(e.Path)-1]
 			c, found := s.from[0].rel.lookup(d.Stored(last.Name, last.Quoted))
 			ok = ok && found && len(s.from) == 1 && !c.has(clockMark) && (len(e.Path) == 1 || len(e.Path) == 2 && s.sourceNamed(e.Path[0].Name) == 0)

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // dedupReader copies what a Dedup needs out of the tree.
@@ -16,16 +16,16 @@ type dedupReader struct {
 	query  *Query
 	steps  []step
 	sql    string
-	tokens []sqlparse.Token
+	tokens []parse.Token
 }
 
 // token returns the index of the first token that starts at or after an offset.
 func (r *dedupReader) token(offset int) int {
-	i, _ := slices.BinarySearchFunc(r.tokens, offset, func(t sqlparse.Token, at int) int { return cmp.Compare(t.Start, at) })
+	i, _ := slices.BinarySearchFunc(r.tokens, offset, func(t parse.Token, at int) int { return cmp.Compare(t.Start, at) })
 	return i
 }
 
-func (r *dedupReader) text(span sqlparse.Span) string {
+func (r *dedupReader) text(span parse.Span) string {
 	return strings.Join(strings.Fields(r.sql[span.Start:span.End]), " ")
 }
 
@@ -33,7 +33,7 @@ func (r *dedupReader) entangle(code rules.Code, at rules.Place, detail string) {
 	r.Entangled = union(r.Entangled, []rules.Finding{{Code: code, At: at, Detail: detail}})
 }
 
-func (r *dedupReader) term(layer int, node *sqlparse.Expr, e *expr) Term {
+func (r *dedupReader) term(layer int, node *parse.Expr, e *expr) Term {
 	t := Term{Span: node.Span, Layer: layer, Text: r.text(node.Span), NotNull: e.lineage.NotNull}
 	if e.kind == refExpr && e.source == 0 {
 		t.Column = e.name
@@ -47,8 +47,8 @@ func (r *dedupReader) term(layer int, node *sqlparse.Expr, e *expr) Term {
 
 func (r *dedupReader) readRanking() {
 	blk := r.numbering
-	var keys []*sqlparse.Expr
-	var order []sqlparse.OrderItem
+	var keys []*parse.Expr
+	var order []parse.OrderItem
 	w := r.window
 	switch {
 	case w == nil:
@@ -84,33 +84,33 @@ func (r *dedupReader) readRanking() {
 	r.DropsNulls = r.form == "natural join"
 }
 
-func windowAt(node *sqlparse.Select, offset int) (found *sqlparse.Window) {
-	look := func(e *sqlparse.Expr) bool {
+func windowAt(node *parse.Select, offset int) (found *parse.Window) {
+	look := func(e *parse.Expr) bool {
 		if e.Over != nil && e.Start == offset {
 			found = e.Over
 		}
 		return found == nil
 	}
-	sqlparse.Inspect(node.Qualify, look)
+	parse.Inspect(node.Qualify, look)
 	for _, item := range node.Items {
-		sqlparse.Inspect(item.Expr, look)
+		parse.Inspect(item.Expr, look)
 	}
 	return found
 }
 
 // distinctOrder returns the sort keys that decide among the rows of a DISTINCT ON. A block does not keep its query's
 // ORDER BY, so the SQL is parsed again.
-func (r *dedupReader) distinctOrder() (order []sqlparse.OrderItem) {
+func (r *dedupReader) distinctOrder() (order []parse.OrderItem) {
 	node := r.numbering.node
-	if tree, err := sqlparse.Parse(r.sql, r.query.dialect); err == nil {
-		treeVisitor{query: func(q *sqlparse.Query) {
-			if body, ok := q.Body.(*sqlparse.Select); ok && body.Span == node.Span {
+	if tree, err := parse.Parse(r.sql, r.query.dialect); err == nil {
+		treeVisitor{query: func(q *parse.Query) {
+			if body, ok := q.Body.(*parse.Select); ok && body.Span == node.Span {
 				order = q.OrderBy
 			}
 		}}.walk(tree)
 	}
-	order = slices.DeleteFunc(order, func(item sqlparse.OrderItem) bool {
-		return slices.ContainsFunc(node.DistinctOn, func(key *sqlparse.Expr) bool { return strings.EqualFold(r.text(key.Span), r.text(item.Expr.Span)) })
+	order = slices.DeleteFunc(order, func(item parse.OrderItem) bool {
+		return slices.ContainsFunc(node.DistinctOn, func(key *parse.Expr) bool { return strings.EqualFold(r.text(key.Span), r.text(item.Expr.Span)) })
 	})
 	// A key that the two clauses spell differently still comes first.
 	return order[max(0, len(order)-len(r.window.order)):]
@@ -180,8 +180,8 @@ func (r *dedupReader) readSelectList(layer *Layer, s step) {
 }
 
 // itemSpans returns each select item with its alias. It returns nil when the list does not come before FROM.
-func (r *dedupReader) itemSpans(node *sqlparse.Select) []sqlparse.Span {
-	spans := make([]sqlparse.Span, len(node.Items))
+func (r *dedupReader) itemSpans(node *parse.Select) []parse.Span {
+	spans := make([]parse.Span, len(node.Items))
 	next := node.FromSpan.Start
 	for i, item := range slices.Backward(node.Items) {
 		if item.Star != nil {

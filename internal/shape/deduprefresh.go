@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // FullRefreshCause is a construct that keeps a Snowflake dynamic table from refreshing incrementally.
@@ -20,7 +20,7 @@ var fullRefreshFunctions = words(`any_value median percentile_cont percentile_di
 
 // FullRefreshCauses lists, in the order written, what a dynamic table could not refresh incrementally.
 func FullRefreshCauses(sql string, d *dialect.Dialect) ([]FullRefreshCause, error) {
-	tree, err := sqlparse.Parse(sql, d)
+	tree, err := parse.Parse(sql, d)
 	if err != nil {
 		return nil, err
 	}
@@ -36,24 +36,24 @@ func (c *refreshCauses) add(offset int, detail string) {
 	*c = append(*c, FullRefreshCause{offset, detail})
 }
 
-func (c *refreshCauses) clause(span *sqlparse.Span, name string) {
+func (c *refreshCauses) clause(span *parse.Span, name string) {
 	if span != nil {
 		c.add(span.Start, "it has "+name)
 	}
 }
 
-func (c *refreshCauses) query(q *sqlparse.Query) {
+func (c *refreshCauses) query(q *parse.Query) {
 	if q.Recursive {
 		c.add(q.Start, "it has a recursive CTE")
 	}
 	c.clause(q.Limit, "a LIMIT")
 }
 
-func (c *refreshCauses) body(body sqlparse.Body) {
-	if op, ok := body.(*sqlparse.SetOp); ok && op.Kind != sqlparse.Union {
+func (c *refreshCauses) body(body parse.Body) {
+	if op, ok := body.(*parse.SetOp); ok && op.Kind != parse.Union {
 		c.add(op.Start, "it has EXCEPT or INTERSECT")
 	}
-	node, ok := body.(*sqlparse.Select)
+	node, ok := body.(*parse.Select)
 	if !ok {
 		return
 	}
@@ -64,8 +64,8 @@ func (c *refreshCauses) body(body sqlparse.Body) {
 		c.add(node.GroupBy.Start, "it has ROLLUP, CUBE or GROUPING SETS")
 	}
 	for _, e := range selected(node.Items) {
-		sqlparse.Inspect(e, func(e *sqlparse.Expr) bool {
-			if e.Kind == sqlparse.Call && readsClock(e) {
+		parse.Inspect(e, func(e *parse.Expr) bool {
+			if e.Kind == parse.Call && readsClock(e) {
 				c.add(e.Start, "it has "+e.Op+" in a select list")
 			}
 			return true
@@ -74,36 +74,36 @@ func (c *refreshCauses) body(body sqlparse.Body) {
 	c.sources(node.From)
 }
 
-func (c *refreshCauses) sources(sources []sqlparse.Source) {
+func (c *refreshCauses) sources(sources []parse.Source) {
 	for _, src := range sources {
 		c.sources(src.Nested)
 		c.clause(src.Sample, "a SAMPLE")
-		outer := src.Join == sqlparse.JoinLeft || src.Join == sqlparse.JoinRight || src.Join == sqlparse.JoinFull
-		if outer && !all(splitAnd(src.On), func(e *sqlparse.Expr) bool { return e.Op == "=" }) {
+		outer := src.Join == parse.JoinLeft || src.Join == parse.JoinRight || src.Join == parse.JoinFull
+		if outer && !all(splitAnd(src.On), func(e *parse.Expr) bool { return e.Op == "=" }) {
 			c.add(src.Start, "it has an outer join on something other than equality")
 		}
 		if src.Lateral && (src.Function == nil || src.Function.Op != "flatten") {
 			c.add(src.Start, "it has a lateral join other than FLATTEN")
 		}
-		if slices.ContainsFunc(src.Reshapes, func(r sqlparse.Reshape) bool { return r.Kind == sqlparse.Unpivot }) {
+		if slices.ContainsFunc(src.Reshapes, func(r parse.Reshape) bool { return r.Kind == parse.Unpivot }) {
 			c.add(src.Start, "it has UNPIVOT")
 		}
 	}
 }
 
-func (c *refreshCauses) expr(e *sqlparse.Expr) {
+func (c *refreshCauses) expr(e *parse.Expr) {
 	switch {
-	case e.Kind == sqlparse.Subquery:
+	case e.Kind == parse.Subquery:
 		c.add(e.Start, "it has a subquery outside FROM")
-	case e.Kind == sqlparse.Call && (fullRefreshFunctions[e.Op] || randomFunctions[e.Op]):
+	case e.Kind == parse.Call && (fullRefreshFunctions[e.Op] || randomFunctions[e.Op]):
 		c.add(e.Start, "it calls "+e.Op)
-	case e.Kind == sqlparse.Column && len(e.Path) > 1 && strings.EqualFold(e.Path[len(e.Path)-1].Name, "nextval"):
+	case e.Kind == parse.Column && len(e.Path) > 1 && strings.EqualFold(e.Path[len(e.Path)-1].Name, "nextval"):
 		c.add(e.Start, "it reads a sequence")
 	}
 }
 
 // selected lists the expressions of a select list, with those that its stars replace.
-func selected(items []sqlparse.SelectItem) (exprs []*sqlparse.Expr) {
+func selected(items []parse.SelectItem) (exprs []*parse.Expr) {
 	for _, item := range items {
 		if item.Star != nil {
 			exprs = append(exprs, selected(item.Star.Replace)...)
@@ -116,17 +116,17 @@ func selected(items []sqlparse.SelectItem) (exprs []*sqlparse.Expr) {
 
 // treeVisitor visits every query, body and expression of a tree. Only query is required.
 type treeVisitor struct {
-	query func(*sqlparse.Query)
-	body  func(sqlparse.Body)
-	expr  func(*sqlparse.Expr)
+	query func(*parse.Query)
+	body  func(parse.Body)
+	expr  func(*parse.Expr)
 }
 
-func (v treeVisitor) walk(body sqlparse.Body) {
+func (v treeVisitor) walk(body parse.Body) {
 	if v.body != nil {
 		v.body(body)
 	}
 	switch node := body.(type) {
-	case *sqlparse.Query:
+	case *parse.Query:
 		v.query(node)
 		for _, with := range node.With {
 			v.walk(with.Query)
@@ -135,11 +135,11 @@ func (v treeVisitor) walk(body sqlparse.Body) {
 		for _, item := range node.OrderBy {
 			v.exprs(item.Expr)
 		}
-	case *sqlparse.SetOp:
+	case *parse.SetOp:
 		for _, branch := range node.Branches {
 			v.walk(branch)
 		}
-	case *sqlparse.Select:
+	case *parse.Select:
 		v.exprs(append(selected(node.Items), node.Where, node.Having, node.Qualify)...)
 		if node.GroupBy != nil {
 			v.exprs(node.GroupBy.Keys...)
@@ -148,7 +148,7 @@ func (v treeVisitor) walk(body sqlparse.Body) {
 	}
 }
 
-func (v treeVisitor) sources(sources []sqlparse.Source) {
+func (v treeVisitor) sources(sources []parse.Source) {
 	for _, src := range sources {
 		if src.Query != nil {
 			v.walk(src.Query)
@@ -158,9 +158,9 @@ func (v treeVisitor) sources(sources []sqlparse.Source) {
 	}
 }
 
-func (v treeVisitor) exprs(exprs ...*sqlparse.Expr) {
+func (v treeVisitor) exprs(exprs ...*parse.Expr) {
 	for _, e := range exprs {
-		sqlparse.Inspect(e, func(e *sqlparse.Expr) bool {
+		parse.Inspect(e, func(e *parse.Expr) bool {
 			if v.expr != nil {
 				v.expr(e)
 			}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 type exprKind uint8
@@ -38,7 +38,7 @@ type window struct {
 	function  string
 	partition []*expr
 	order     []sortKey
-	frame     *sqlparse.Frame
+	frame     *parse.Frame
 	reach     *expr // how far back a RANGE frame starts
 	mark      *mark
 }

@@ -3,9 +3,9 @@ package shape
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/naming"
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/naming"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 func (s *scan) follow(t *tracer, _ *relation, columns []string, ax axis) placement {
@@ -110,10 +110,10 @@ func (b *barrier) follow(t *tracer, _ *relation, columns []string, ax axis) plac
 func (op *setOp) follow(t *tracer, _ *relation, columns []string, ax axis) placement {
 	ax.at = op.at
 	followed := op.branches
-	if op.kind != sqlparse.Union {
+	if op.kind != parse.Union {
 		followed = op.branches[:1]
 		kind := Joined
-		if op.kind == sqlparse.Except {
+		if op.kind == parse.Except {
 			kind = Negated
 		}
 		for _, other := range op.branches[1:] {

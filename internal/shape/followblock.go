@@ -3,7 +3,7 @@ package shape
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 )
 
 // passage follows columns through one block, clause by clause, from its select list down to its sources.

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // lead is one source that the followed columns come from, or are equal to.
@@ -199,11 +199,11 @@ func (p *passage) inferLeads(leads []lead) []lead {
 func (p *passage) equalIn(other int, l lead) []string {
 	blk := p.blk
 	conditions := blk.where
-	if later := blk.from[max(other, l.source)]; other > l.source && later.join != sqlparse.JoinRight && later.join != sqlparse.JoinFull ||
-		later.join == sqlparse.JoinInner || other < l.source && later.join == sqlparse.JoinRight {
+	if later := blk.from[max(other, l.source)]; other > l.source && later.join != parse.JoinRight && later.join != parse.JoinFull ||
+		later.join == parse.JoinInner || other < l.source && later.join == parse.JoinRight {
 		conditions = slices.Concat(conditions, later.on)
 	}
-	if blk.from[other].join == sqlparse.JoinAnti || blk.from[other].join == sqlparse.JoinAsOf {
+	if blk.from[other].join == parse.JoinAnti || blk.from[other].join == parse.JoinAsOf {
 		return nil
 	}
 	columns := make([]string, len(l.columns))
@@ -240,7 +240,7 @@ func (p *passage) noteSides(carried func(source int) bool) {
 			continue
 		}
 		kind := Joined
-		if src.join == sqlparse.JoinAnti {
+		if src.join == parse.JoinAnti {
 			kind = Negated
 		}
 		p.side(&src.rel.facts, src.marks, kind, p.blk.at(src.node.Start), nil)
@@ -289,14 +289,14 @@ func (blk *block) site(i int, names []string, readBack int) Site {
 	site := Site{
 		Alias: src.alias, HasAlias: src.node.Alias.Name != "", Qualify: len(blk.from) > 1,
 		Table: src.node.Span, From: blk.node.FromSpan, ReadBack: readBack,
-		InWhere: !src.optional && src.join != sqlparse.JoinSemi && blk.node.FromSpan.Start > blk.node.Start,
+		InWhere: !src.optional && src.join != parse.JoinSemi && blk.node.FromSpan.Start > blk.node.Start,
 		InTable: len(src.node.Columns) == 0 && len(src.node.Reshapes) == 0 && !src.node.Lateral && !src.namedInFull,
 	}
 	if read, ok := src.rel.op.(*scan); ok {
 		site.Input = read.input
 	}
 	if where := blk.node.Where; where != nil {
-		site.Where, site.WhereHasOr = where.Span, where.Kind == sqlparse.Operator && where.Op == "or" && !where.Bracketed
+		site.Where, site.WhereHasOr = where.Span, where.Kind == parse.Operator && where.Op == "or" && !where.Bracketed
 	}
 	for _, name := range names {
 		c, ok := src.rel.lookup(name)

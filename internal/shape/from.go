@@ -4,16 +4,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // source is one item of a block's FROM clause.
 type source struct {
-	node  *sqlparse.Source // nil in a block that the SQL does not spell out
+	node  *parse.Source // nil in a block that the SQL does not spell out
 	rel   *relation
-	alias sqlparse.Ident
-	join  sqlparse.JoinKind
+	alias parse.Ident
+	join  parse.JoinKind
 	on    []*expr
 
 	// optional is true when an outer join may pad its columns with NULLs.
@@ -39,7 +39,7 @@ type sharedColumn struct {
 }
 
 // addSources resolves the FROM clause's tables. Join conditions wait until every source is known.
-func (b *binder) addSources(nodes []sqlparse.Source) {
+func (b *binder) addSources(nodes []parse.Source) {
 	for i := range nodes {
 		node := &nodes[i]
 		if node.Nested != nil {
@@ -69,8 +69,8 @@ func (b *binder) addSources(nodes []sqlparse.Source) {
 }
 
 func (b *binder) join(src *source) {
-	src.optional = slices.Contains([]sqlparse.JoinKind{sqlparse.JoinLeft, sqlparse.JoinFull, sqlparse.JoinAsOf}, src.join)
-	if src.join == sqlparse.JoinRight || src.join == sqlparse.JoinFull {
+	src.optional = slices.Contains([]parse.JoinKind{parse.JoinLeft, parse.JoinFull, parse.JoinAsOf}, src.join)
+	if src.join == parse.JoinRight || src.join == parse.JoinFull {
 		for _, earlier := range b.block.from {
 			earlier.optional = true
 		}
@@ -79,7 +79,7 @@ func (b *binder) join(src *source) {
 }
 
 // addNested flattens a bracketed join, which means the same only at the start of the FROM clause.
-func (b *binder) addNested(node *sqlparse.Source) {
+func (b *binder) addNested(node *parse.Source) {
 	if len(b.block.from) > 0 || node.Alias.Name != "" {
 		b.note(rules.SQLNotUnderstood, node.Start, "a bracketed join is analysed only at the start of FROM")
 	}
@@ -100,7 +100,7 @@ func (b *binder) table(src *source) {
 	src.rel = b.renamed(b.relationNamed(path), src.node.Columns)
 }
 
-func (b *binder) relationNamed(path []sqlparse.Ident) *relation {
+func (b *binder) relationNamed(path []parse.Ident) *relation {
 	if len(path) == 1 {
 		if input := b.inlined(path[0].Name); input != nil {
 			return scanOf(input)
@@ -170,8 +170,8 @@ func (b *binder) expand(src *source, of *Lineage) {
 	b.block.expanded = append(b.block.expanded, &expr{kind: unknownExpr, lineage: element, offset: src.node.Start})
 }
 
-func (b *binder) reshape(src *source, reshape sqlparse.Reshape) {
-	if reshape.Kind != sqlparse.Unpivot {
+func (b *binder) reshape(src *source, reshape parse.Reshape) {
+	if reshape.Kind != parse.Unpivot {
 		b.note(rules.SQLNotUnderstood, reshape.Start, "PIVOT and MATCH_RECOGNIZE are not analysed")
 		rel := behind(src.rel, rules.Finding{})
 		rel.columns = append(slices.Clip(rel.columns), newColumn(wildcard, &Lineage{Revised: true}))
@@ -185,7 +185,7 @@ func (b *binder) reshape(src *source, reshape sqlparse.Reshape) {
 		consumed.absorb(e.lineage)
 		src.hidden = append(src.hidden, e.name)
 	}
-	added := &source{node: &sqlparse.Source{Span: reshape.Span, Columns: reshape.Columns}, alias: src.alias}
+	added := &source{node: &parse.Source{Span: reshape.Span, Columns: reshape.Columns}, alias: src.alias}
 	b.expand(added, consumed)
 	added.rel.columns = added.rel.columns[1:]
 	b.join(added)
@@ -207,9 +207,9 @@ func (b *binder) bindJoins() {
 	}
 }
 
-func (b *binder) commonColumns(right int) []sqlparse.Ident {
+func (b *binder) commonColumns(right int) []parse.Ident {
 	src := b.block.from[right]
-	var names []sqlparse.Ident
+	var names []parse.Ident
 	for _, left := range b.block.from[:right] {
 		if left.rel.open() || src.rel.open() {
 			b.note(rules.SQLNotUnderstood, src.node.Start, "a natural join cannot be analysed without its inputs' columns")
@@ -217,14 +217,14 @@ func (b *binder) commonColumns(right int) []sqlparse.Ident {
 		}
 		for _, c := range src.rel.columns {
 			if left.rel.index(c.key) >= 0 {
-				names = append(names, sqlparse.Ident{Name: c.Name, Quoted: true})
+				names = append(names, parse.Ident{Name: c.Name, Quoted: true})
 			}
 		}
 	}
 	return names
 }
 
-func (b *binder) share(i int, name sqlparse.Ident) {
+func (b *binder) share(i int, name parse.Ident) {
 	blk, src, stored := b.block, b.block.from[i], b.stored(name)
 	left, right := blk.resolve(stored, 0, i), blk.resolve(stored, i, i+1)
 	if left == nil || right == nil {
@@ -234,9 +234,9 @@ func (b *binder) share(i int, name sqlparse.Ident) {
 	src.hidden = append(src.hidden, stored)
 	shared := left
 	switch src.join { // every other join keeps its left side's value
-	case sqlparse.JoinRight:
+	case parse.JoinRight:
 		shared = right
-	case sqlparse.JoinFull:
+	case parse.JoinFull:
 		shared = combine("coalesce", src.node.Start, left, right)
 		shared.lineage.Optional, shared.lineage.Class = false, left.lineage.Class
 	}

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 func words(list string) map[string]bool {
@@ -81,7 +81,7 @@ var (
 		md5 substring substr left right replace dayname monthname`)
 )
 
-func isAggregate(call *sqlparse.Expr) bool {
+func isAggregate(call *parse.Expr) bool {
 	name := call.Op
 	if len(call.Path) > 1 && strings.EqualFold(call.Path[0].Name, "hll_count") {
 		return name != "extract"
@@ -90,13 +90,13 @@ func isAggregate(call *sqlparse.Expr) bool {
 		strings.HasPrefix(name, "regr_") || call.Filter != nil || call.Distinct || len(call.OrderBy) > 0
 }
 
-func readsClock(call *sqlparse.Expr) bool {
+func readsClock(call *parse.Expr) bool {
 	return clockFunctions[call.Op] || call.Op == "age" && len(call.Args) == 1 ||
 		call.Op == "unix_timestamp" && len(call.Args) == 0
 }
 
 // datePartArgument recognises the bare word in dateadd(day, ...) or date_trunc(x, month), which is not a column.
-func datePartArgument(call *sqlparse.Expr, i int, d *dialect.Dialect) (string, bool) {
+func datePartArgument(call *parse.Expr, i int, d *dialect.Dialect) (string, bool) {
 	arg := call.Args[i]
 	expected := partFirst[call.Op] && i == 0 && len(call.Args) > 1
 	if d.StrictTimeTypes {
@@ -104,9 +104,9 @@ func datePartArgument(call *sqlparse.Expr, i int, d *dialect.Dialect) (string, b
 	}
 	switch {
 	case !expected:
-	case arg.Kind == sqlparse.Call && arg.Op == "week":
+	case arg.Kind == parse.Call && arg.Op == "week":
 		return "isoweek", true
-	case arg.Kind == sqlparse.Column && len(arg.Path) == 1:
+	case arg.Kind == parse.Column && len(arg.Path) == 1:
 		part := strings.ToLower(arg.Path[0].Name)
 		return part, dateParts[part]
 	}

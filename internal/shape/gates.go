@@ -3,9 +3,9 @@ package shape
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/naming"
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/naming"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 type gateKind uint8
@@ -63,7 +63,7 @@ func (p *passage) noteGates(carried func(source int) bool) {
 
 func (p *passage) joinGates(i int, carried func(source int) bool) {
 	src := p.blk.from[i]
-	tests := src.join == sqlparse.JoinSemi || src.join == sqlparse.JoinAnti
+	tests := src.join == parse.JoinSemi || src.join == parse.JoinAnti
 	// A seed or a list of constants is as often a choice of values as a lookup of all of them.
 	partial := src.rel.filtered || all(src.rel.sources, func(s *Source) bool { return s.Kind == Seed })
 	if !carried(i) && (tests || partial && !src.optional && !src.expands) {
@@ -71,7 +71,7 @@ func (p *passage) joinGates(i int, carried func(source int) bool) {
 	}
 	for _, condition := range src.on {
 		switch {
-		case src.join == sqlparse.JoinInner || src.join == sqlparse.JoinSemi || src.join == sqlparse.JoinRight:
+		case src.join == parse.JoinInner || src.join == parse.JoinSemi || src.join == parse.JoinRight:
 			p.condition(condition, false, carried)
 		case carried(i) && !matchesInputs(condition) && condition.contains(func(e *expr) bool { return e.kind == refExpr && e.source == i }):
 			// A row that stops matching takes its time away with it, so nothing shows that it changed.

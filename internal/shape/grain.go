@@ -3,8 +3,8 @@ package shape
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // exprKey is a key of a block's rows before the select list gives its parts names.
@@ -84,15 +84,15 @@ func (blk *block) joinKeys() []exprKey {
 	left := blk.sourceKeys(0)
 	for i := 1; i < len(blk.from); i++ {
 		src, right := blk.from[i], blk.sourceKeys(i)
-		if src.join == sqlparse.JoinSemi || src.join == sqlparse.JoinAnti || src.join == sqlparse.JoinAsOf {
+		if src.join == parse.JoinSemi || src.join == parse.JoinAnti || src.join == parse.JoinAsOf {
 			continue
 		}
 		leftSide, rightSide := blk.matched(i)
 		var joined []exprKey
-		if covers(rightSide, right) && src.join != sqlparse.JoinRight && src.join != sqlparse.JoinFull {
+		if covers(rightSide, right) && src.join != parse.JoinRight && src.join != parse.JoinFull {
 			joined = append(joined, left...)
 		}
-		if covers(leftSide, left) && src.join != sqlparse.JoinLeft && src.join != sqlparse.JoinFull {
+		if covers(leftSide, left) && src.join != parse.JoinLeft && src.join != parse.JoinFull {
 			joined = append(joined, right...)
 		}
 		if len(joined) == 0 && len(left) > 0 && len(right) > 0 {
@@ -173,7 +173,7 @@ func (blk *block) equivalent(e *expr, list []*expr) bool {
 		return c.is("=") && (c.args[0].equal(e) && c.args[1].among(list) || c.args[1].equal(e) && c.args[0].among(list))
 	}
 	return slices.ContainsFunc(blk.where, equates) || slices.ContainsFunc(blk.from, func(src *source) bool {
-		return src.join == sqlparse.JoinInner && slices.ContainsFunc(src.on, equates)
+		return src.join == parse.JoinInner && slices.ContainsFunc(src.on, equates)
 	})
 }
 

@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // positioned binds a GROUP BY or ORDER BY key, in which a number means a select item.
-func (b *binder) positioned(columns []Column) func(*sqlparse.Expr) *expr {
-	return func(node *sqlparse.Expr) *expr {
+func (b *binder) positioned(columns []Column) func(*parse.Expr) *expr {
+	return func(node *parse.Expr) *expr {
 		n, err := strconv.Atoi(node.Text)
-		if node.Kind != sqlparse.Number || err != nil {
+		if node.Kind != parse.Number || err != nil {
 			return b.bind(node)
 		}
 		known := func(c Column) bool { return c.expr != nil && c.key != wildcard }

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/naming"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/naming"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
 // Role says what a source's time column records, whatever a model goes on to call it.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
 // wildcard names the pseudo-column that stands for all the unknown columns of a select * with no catalog.

@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // column resolves a dotted name: in the block's sources, among its aliases, then in the blocks around it.
-func (b *binder) column(path []sqlparse.Ident) *expr {
-	if slices.ContainsFunc(b.parameters, func(p sqlparse.Ident) bool { return strings.EqualFold(p.Name, path[0].Name) }) {
+func (b *binder) column(path []parse.Ident) *expr {
+	if slices.ContainsFunc(b.parameters, func(p parse.Ident) bool { return strings.EqualFold(p.Name, path[0].Name) }) {
 		return &expr{kind: literalExpr, lineage: &Lineage{}}
 	}
 	if e := b.columnIn(b.block, path); e != nil {
@@ -27,7 +27,7 @@ func (b *binder) column(path []sqlparse.Ident) *expr {
 	return b.block.unresolved(path[len(path)-1].Name)
 }
 
-func (b *binder) columnIn(blk *block, path []sqlparse.Ident) *expr {
+func (b *binder) columnIn(blk *block, path []parse.Ident) *expr {
 	for q := range len(path) - 1 {
 		if i := blk.sourceNamed(path[q].Name); i >= 0 {
 			blk.from[i].namedInFull = blk.from[i].namedInFull || q > 0
@@ -80,7 +80,7 @@ func (b *binder) alias(name string) *expr {
 	return nil
 }
 
-func fieldOf(e *expr, fields []sqlparse.Ident) *expr {
+func fieldOf(e *expr, fields []parse.Ident) *expr {
 	for _, field := range fields {
 		e = combine("field", e.offset, e)
 		e.text = strings.ToLower(field.Name)

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // scope is what a name can refer to: a CTE, or a column of an enclosing block.
@@ -32,7 +32,7 @@ func (s *scope) findCTE(name string) *cte {
 	return nil
 }
 
-func (b *builder) query(q *sqlparse.Query, s *scope) *relation {
+func (b *builder) query(q *parse.Query, s *scope) *relation {
 	for _, with := range q.With {
 		s = b.with(with, q.Recursive, s)
 	}
@@ -43,14 +43,14 @@ func (b *builder) query(q *sqlparse.Query, s *scope) *relation {
 	return rel
 }
 
-func (b *builder) with(with sqlparse.CTE, recursive bool, s *scope) *scope {
+func (b *builder) with(with parse.CTE, recursive bool, s *scope) *scope {
 	if b.inlined(with.Name.Name) != nil {
 		return s
 	}
 	c := &cte{name: with.Name.Name}
 	inner, outer := s, &scope{parent: s, cte: c}
 	// Snowflake lets a CTE refer to itself without the RECURSIVE keyword.
-	if _, isSet := with.Query.Body.(*sqlparse.SetOp); recursive || isSet && s.findCTE(c.name) == nil {
+	if _, isSet := with.Query.Body.(*parse.SetOp); recursive || isSet && s.findCTE(c.name) == nil {
 		inner = outer
 	}
 	rel := b.renamed(b.query(with.Query, inner), with.Columns)
@@ -71,21 +71,21 @@ func (b *builder) inlined(name string) *Input {
 	return nil
 }
 
-func (b *builder) body(body sqlparse.Body, order []sqlparse.OrderItem, s *scope) *relation {
+func (b *builder) body(body parse.Body, order []parse.OrderItem, s *scope) *relation {
 	switch body := body.(type) {
-	case *sqlparse.Select:
+	case *parse.Select:
 		return b.block(body, order, s)
-	case *sqlparse.SetOp:
+	case *parse.SetOp:
 		return b.setOp(body, s)
-	case *sqlparse.Query:
+	case *parse.Query:
 		return b.query(body, s)
-	case *sqlparse.Values:
+	case *parse.Values:
 		return b.values(body, s)
 	}
 	return unknownColumns(&Lineage{})
 }
 
-func (b *builder) values(v *sqlparse.Values, s *scope) *relation {
+func (b *builder) values(v *parse.Values, s *scope) *relation {
 	blk := &block{}
 	binder := &binder{builder: b, block: blk, scope: &scope{parent: s, block: blk}}
 	lineage := &Lineage{}
@@ -118,7 +118,7 @@ func (b *builder) limited(rel *relation, offset int, detail string) *relation {
 }
 
 // renamed applies a column list such as the one in `with t (a, b) as`.
-func (b *builder) renamed(rel *relation, names []sqlparse.Ident) *relation {
+func (b *builder) renamed(rel *relation, names []parse.Ident) *relation {
 	if len(names) == 0 {
 		return rel
 	}
@@ -148,13 +148,13 @@ func (b *builder) renamed(rel *relation, names []sqlparse.Ident) *relation {
 
 // setOp is a UNION, INTERSECT or EXCEPT.
 type setOp struct {
-	kind     sqlparse.SetKind
+	kind     parse.SetKind
 	at       rules.Place
 	branches []*relation
 	byName   bool
 }
 
-func (b *builder) setOp(node *sqlparse.SetOp, s *scope) *relation {
+func (b *builder) setOp(node *parse.SetOp, s *scope) *relation {
 	op := &setOp{kind: node.Kind, at: b.at(node.Start), byName: node.ByName}
 	rel := &relation{op: op}
 	for _, body := range node.Branches {
@@ -165,7 +165,7 @@ func (b *builder) setOp(node *sqlparse.SetOp, s *scope) *relation {
 		rel.inherit(&branch.facts)
 	}
 	contributing := op.branches
-	if node.Kind != sqlparse.Union {
+	if node.Kind != parse.Union {
 		contributing = op.branches[:1]
 	}
 	for i, branch := range contributing {
@@ -178,7 +178,7 @@ func (b *builder) setOp(node *sqlparse.SetOp, s *scope) *relation {
 	for _, other := range op.branches[len(contributing):] {
 		rel.filtered, rel.rowMarks = true, union(rel.rowMarks, other.liveMarks())
 	}
-	if node.Kind == sqlparse.Union {
+	if node.Kind == parse.Union {
 		rel.rowMarks = op.levelCeilings(rel.rowMarks)
 	}
 	if !node.All {
@@ -230,7 +230,7 @@ func (op *setOp) lineage(branches []*relation, name string) *Lineage {
 // keys finds the keys of a union in which a literal column tells the branches apart.
 func (op *setOp) keys(rel *relation, keepsDuplicates bool) []Key {
 	first := op.branches[0]
-	if op.kind != sqlparse.Union {
+	if op.kind != parse.Union {
 		return first.keys
 	}
 	var keys []Key

@@ -3,7 +3,7 @@ package shape
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // distinctOn stands for Postgres' DISTINCT ON, which is a row_number() = 1 by another name.
@@ -46,16 +46,16 @@ func firstOf(e *expr) *expr {
 func (b *binder) findFirstOnly() {
 	conditions := splitAnd(b.block.node.Where)
 	for _, src := range b.block.from {
-		if src.join == sqlparse.JoinInner || src.join == sqlparse.JoinLeft {
+		if src.join == parse.JoinInner || src.join == parse.JoinLeft {
 			conditions = append(conditions, splitAnd(src.node.On)...)
 		}
 	}
 	for _, node := range conditions {
-		if node.Kind != sqlparse.Operator || len(node.Args) != 2 {
+		if node.Kind != parse.Operator || len(node.Args) != 2 {
 			continue
 		}
 		i, ok := keepsFirst(node.Op, func(arg int) string { return node.Args[arg].Text })
-		if !ok || node.Args[i].Kind != sqlparse.Column {
+		if !ok || node.Args[i].Kind != parse.Column {
 			continue
 		}
 		if ref := b.column(node.Args[i].Path); ref.kind == refExpr {
@@ -67,7 +67,7 @@ func (b *binder) findFirstOnly() {
 	}
 }
 
-func (b *binder) bindDistinctOn(items []Column, order []sqlparse.OrderItem) {
+func (b *binder) bindDistinctOn(items []Column, order []parse.OrderItem) {
 	blk := b.block
 	if len(blk.node.DistinctOn) == 0 {
 		return
@@ -154,6 +154,6 @@ func tieOf(w *window) *Tie {
 }
 
 func (w *window) spansPartition() bool {
-	return w.frame.Start.Kind == sqlparse.Preceding && w.frame.Start.Offset == nil &&
-		w.frame.End.Kind == sqlparse.Following && w.frame.End.Offset == nil
+	return w.frame.Start.Kind == parse.Preceding && w.frame.Start.Offset == nil &&
+		w.frame.End.Kind == parse.Following && w.frame.End.Offset == nil
 }

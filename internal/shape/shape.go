@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // Model is a query to analyse.
@@ -28,7 +28,7 @@ type Model struct {
 	// Accumulates is true for an incremental model, whose rows stay however the clock moves.
 	Accumulates bool
 	// Ignore lists spans of SQL whose conditions are left out: the filter of a model that is already incremental.
-	Ignore []sqlparse.Span
+	Ignore []parse.Span
 	// FromClock, if set, recognises the string literals that Jinja made from the clock.
 	FromClock func(literal string) bool
 }
@@ -50,7 +50,7 @@ type Query struct {
 	// Recursive and Ordered say whether the outermost query has WITH RECURSIVE and ORDER BY.
 	Recursive, Ordered bool
 	// Inlined spans the queries of the ephemeral parents that dbt put before the model's own SQL.
-	Inlined sqlparse.Span
+	Inlined parse.Span
 
 	root    *relation
 	live    []*mark
@@ -74,8 +74,8 @@ func build(m *Model) *Query {
 	} else if strings.TrimSpace(m.SQL) == "" {
 		b.note(rules.NotCompiled, -1, m.Name+" is not compiled")
 		q.root = b.unread()
-	} else if tree, err := sqlparse.Parse(m.SQL, m.Dialect); err != nil {
-		syntax := &sqlparse.Error{Message: err.Error()}
+	} else if tree, err := parse.Parse(m.SQL, m.Dialect); err != nil {
+		syntax := &parse.Error{Message: err.Error()}
 		errors.As(err, &syntax)
 		b.note(rules.SQLNotUnderstood, syntax.Offset, syntax.Message)
 		q.root = b.unread()
@@ -97,17 +97,17 @@ func build(m *Model) *Query {
 const InlinePrefix = "__dbt__cte__"
 
 // Inlined is [Query.Inlined] for SQL that has not been analysed.
-func Inlined(sql string, d *dialect.Dialect) sqlparse.Span {
+func Inlined(sql string, d *dialect.Dialect) parse.Span {
 	if strings.Contains(sql, InlinePrefix) {
-		if tree, err := sqlparse.Parse(sql, d); err == nil {
+		if tree, err := parse.Parse(sql, d); err == nil {
 			return inlinedSpan(tree)
 		}
 	}
-	return sqlparse.Span{}
+	return parse.Span{}
 }
 
-func inlinedSpan(tree *sqlparse.Query) sqlparse.Span {
-	var span sqlparse.Span
+func inlinedSpan(tree *parse.Query) parse.Span {
+	var span parse.Span
 	for i, with := range tree.With {
 		if !strings.HasPrefix(strings.ToLower(with.Name.Name), InlinePrefix) {
 			break
@@ -146,4 +146,4 @@ func (b *builder) unread() *relation {
 	return &relation{facts: rel.facts, op: &barrier{inner: rel}}
 }
 
-func (b *builder) stored(name sqlparse.Ident) string { return b.dialect.Stored(name.Name, name.Quoted) }
+func (b *builder) stored(name parse.Ident) string { return b.dialect.Stored(name.Name, name.Quoted) }

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/naming"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/naming"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
 // Declared is what dbt and the warehouse's catalog say of a node, apart from its SQL.

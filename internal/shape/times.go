@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // Unit is the size of a time bucket. Anything finer than a day counts as Hour, since a day holds such buckets whole.
@@ -201,7 +201,7 @@ func (w *window) looksBack() (days int, bounded, ok bool) {
 	case w.frame == nil:
 		// Snowflake and Redshift give these the whole partition by default.
 		return 0, false, w.function != "last_value" && w.function != "nth_value"
-	case w.frame.Start.Kind == sqlparse.Following || w.frame.End.Kind == sqlparse.Following:
+	case w.frame.Start.Kind == parse.Following || w.frame.End.Kind == parse.Following:
 		return 0, false, false
 	case w.reach != nil && w.function != "lag" && !rankFunctions[w.function]:
 		days, bounded = intervalDays([]*expr{w.reach})

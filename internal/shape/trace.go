@@ -3,9 +3,9 @@ package shape
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/rules"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // Mode is a way of choosing the slice of a model that an incremental run recomputes.
@@ -120,10 +120,10 @@ type Site struct {
 	// Input is set when the site reads one of the model's inputs directly.
 	Input *Input
 	// Alias qualifies the columns. Qualify is false where they need no qualifier.
-	Alias             sqlparse.Ident
+	Alias             parse.Ident
 	HasAlias, Qualify bool
 	// Table is the FROM item to filter, From the whole clause, and Where the block's condition, empty if it has none.
-	Table, From, Where sqlparse.Span
+	Table, From, Where parse.Span
 	WhereHasOr         bool
 	// InWhere and InTable say whether the filter may join the WHERE clause, and whether it may wrap the FROM item.
 	InWhere, InTable bool

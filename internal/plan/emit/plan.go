@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"github.com/incrementalize/incrementalize/internal/jinja"
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 )
 
 // Plan is a model's meta.refresh_by_unit. The head of the macro file explains each field.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/plan/route"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
 )
 

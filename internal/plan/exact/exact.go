@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/plan/narrow"
 	"github.com/incrementalize/incrementalize/internal/plan/route"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
 // Model is a model to plan.
@@ -84,7 +84,7 @@ func (p *planner) refuted() bool {
 }
 
 func (p *planner) unreadable(err error) {
-	if syntax, ok := errors.AsType[*sqlparse.Error](err); ok {
+	if syntax, ok := errors.AsType[*parse.Error](err); ok {
 		p.add(rules.NotPlanned, syntax.Offset, syntax.Message)
 	} else {
 		p.add(rules.NotPlanned, -1, err.Error())

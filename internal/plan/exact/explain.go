@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
-	"github.com/incrementalize/incrementalize/internal/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
 )
 

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/plan/route"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
 // Model is a bound model with its text.
@@ -27,7 +27,7 @@ type Model struct {
 	Name func(id string) string
 }
 
-// Watches writes routes as the macro file takes them. Its error is a [*sqlparse.Error].
+// Watches writes routes as the macro file takes them. Its error is a [*parse.Error].
 func Watches(m Model, routes []*route.Watch) ([]emit.Watch, error) {
 	var byHand []string
 	for _, r := range routes {
@@ -47,7 +47,7 @@ func Watches(m Model, routes []*route.Watch) ([]emit.Watch, error) {
 		if id, read := m.Text.Mention(at.Start, at.End); id != "" {
 			w.Input, w.Read = m.Name(id), read
 		} else if w.Input, w.Read = m.written(r.Scan), m.Text.MentionByHand(at.Start, at.End, byHand); w.Read == 0 {
-			return nil, &sqlparse.Error{Offset: at.Start, Message: "the table's name cannot be told from the text around it; give it a ref() or a source()"}
+			return nil, &parse.Error{Offset: at.Start, Message: "the table's name cannot be told from the text around it; give it a ref() or a source()"}
 		}
 		if w.Read == 1 {
 			w.Read = 0
@@ -140,7 +140,7 @@ func (m Model) spell(values []*rel.Expr) []string {
 }
 
 func oneLine(sql string, d *dialect.Dialect) string {
-	tokens, err := sqlparse.Tokens(sql, d)
+	tokens, err := parse.Tokens(sql, d)
 	if err != nil {
 		return sql
 	}

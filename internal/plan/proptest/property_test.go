@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
 	"github.com/incrementalize/incrementalize/internal/testkit/macrorun"
 	"github.com/incrementalize/incrementalize/internal/testkit/randmodel"

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
 // What the rules need to know of an expression.
@@ -40,7 +40,7 @@ func sameInBranches(n *rel.SetOp, e *rel.Expr) bool {
 			alike = alike && !slices.ContainsFunc(firstKnown(n.Sources[c]), func(other *rel.Expr) bool { return !comparesAlike(source, other) })
 		}
 	})
-	return alike && (steady(e, isRef) || uniform && n.All && n.Kind == sqlparse.Union)
+	return alike && (steady(e, isRef) || uniform && n.All && n.Kind == parse.Union)
 }
 
 func firstKnown(values []*rel.Expr) []*rel.Expr {

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
 // Catalog finds the table that a name stands for, given its parts as the warehouse stores them. It returns nil for one
@@ -22,9 +22,9 @@ type Catalog func(path []string) *rel.Table
 // maxColumns bounds the work on a query whose CTEs each use the last one several times.
 const maxColumns = 300_000
 
-// SQL parses and binds a query. Its error is a [*sqlparse.Error].
+// SQL parses and binds a query. Its error is a [*parse.Error].
 func SQL(sql string, d *dialect.Dialect, catalog Catalog) (query *rel.Query, err error) {
-	tree, err := sqlparse.Parse(sql, d)
+	tree, err := parse.Parse(sql, d)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func SQL(sql string, d *dialect.Dialect, catalog Catalog) (query *rel.Query, err
 	defer func() {
 		switch fault := recover().(type) {
 		case nil:
-		case *sqlparse.Error:
+		case *parse.Error:
 			query, err = nil, fault
 		default:
 			panic(fault)
@@ -55,13 +55,13 @@ type binder struct {
 	sql     string
 	dialect *dialect.Dialect
 	catalog Catalog
-	root    *sqlparse.Query
+	root    *parse.Query
 	scans   []*rel.Scan
 	columns int
 }
 
 func (b *binder) fail(at int, format string, args ...any) {
-	panic(&sqlparse.Error{Offset: at, Message: fmt.Sprintf(format, args...)})
+	panic(&parse.Error{Offset: at, Message: fmt.Sprintf(format, args...)})
 }
 
 func (b *binder) column(name string, owner rel.Node, value *rel.Expr) *rel.Column {
@@ -75,11 +75,11 @@ func (b *binder) column(name string, owner rel.Node, value *rel.Expr) *rel.Colum
 	return c
 }
 
-func (b *binder) stored(name sqlparse.Ident) string { return b.dialect.Stored(name.Name, name.Quoted) }
+func (b *binder) stored(name parse.Ident) string { return b.dialect.Stored(name.Name, name.Quoted) }
 
 // ctes is one WITH clause, as far as it is in sight.
 type ctes struct {
-	list      []sqlparse.CTE
+	list      []parse.CTE
 	recursive bool
 	parent    *ctes
 	// outer is the scope around the clause.
@@ -89,14 +89,14 @@ type ctes struct {
 	visible         int
 }
 
-func (b *binder) query(q *sqlparse.Query, with *ctes, outer *scope) relation {
+func (b *binder) query(q *parse.Query, with *ctes, outer *scope) relation {
 	if len(q.With) > 0 {
 		n := len(q.With)
 		with = &ctes{list: q.With, recursive: q.Recursive, parent: with, outer: outer, binding: make([]bool, n), recurs: make([]bool, n), visible: n}
 	}
 	// The order of the model's own rows is lost in the table.
 	order := q.OrderBy
-	s, isSelect := q.Body.(*sqlparse.Select)
+	s, isSelect := q.Body.(*parse.Select)
 	if q == b.root && q.Limit == nil && (!isSelect || s.DistinctOn == nil) {
 		order = nil
 	}
@@ -113,27 +113,27 @@ func (b *binder) query(q *sqlparse.Query, with *ctes, outer *scope) relation {
 	return result
 }
 
-func (b *binder) limit(input rel.Node, at int, amounts []*sqlparse.Expr, with *ctes, outer *scope) rel.Node {
+func (b *binder) limit(input rel.Node, at int, amounts []*parse.Expr, with *ctes, outer *scope) rel.Node {
 	blk := b.newBlock(with, outer)
 	reads := blk.exprs(amounts)
 	return &rel.Opaque{Operator: rel.Operator{At: at}, Barrier: rel.Limit, Below: []rel.Node{blk.place(input, reads...)}, Reads: reads}
 }
 
-func (b *binder) body(body sqlparse.Body, with *ctes, outer *scope) relation {
+func (b *binder) body(body parse.Body, with *ctes, outer *scope) relation {
 	switch body := body.(type) {
-	case *sqlparse.Select:
+	case *parse.Select:
 		return b.selectBlock(body, nil, with, outer)
-	case *sqlparse.SetOp:
+	case *parse.SetOp:
 		return b.setOp(body, with, outer)
-	case *sqlparse.Values:
+	case *parse.Values:
 		return b.values(body, with, outer)
 	default:
-		return b.query(body.(*sqlparse.Query), with, outer)
+		return b.query(body.(*parse.Query), with, outer)
 	}
 }
 
 // cte binds a use of a CTE anew, so that it has columns of its own.
-func (b *binder) cte(name sqlparse.Ident, with *ctes) (relation, bool) {
+func (b *binder) cte(name parse.Ident, with *ctes) (relation, bool) {
 	for ; with != nil; with = with.parent {
 		i := b.findCTE(with, name)
 		if i < 0 {
@@ -156,10 +156,10 @@ func (b *binder) cte(name sqlparse.Ident, with *ctes) (relation, bool) {
 	return relation{}, false
 }
 
-func (b *binder) findCTE(with *ctes, name sqlparse.Ident) int {
+func (b *binder) findCTE(with *ctes, name parse.Ident) int {
 	for i, cte := range with.list {
 		// Some warehouses let a union read itself without the word RECURSIVE.
-		_, isUnion := cte.Query.Body.(*sqlparse.SetOp)
+		_, isUnion := cte.Query.Body.(*parse.SetOp)
 		inSight := i < with.visible || with.recursive || i == with.visible && isUnion
 		if inSight && b.sameName(b.stored(cte.Name), b.stored(name)) {
 			return i
@@ -174,7 +174,7 @@ func (b *binder) sameName(x, y string) bool {
 }
 
 // rename applies the column list of an alias or a CTE.
-func (b *binder) rename(r relation, names []sqlparse.Ident, at int) relation {
+func (b *binder) rename(r relation, names []parse.Ident, at int) relation {
 	if len(names) == 0 {
 		return r
 	}
@@ -206,7 +206,7 @@ func (b *binder) position(r relation, place, at int) int {
 	return 0
 }
 
-func (b *binder) values(v *sqlparse.Values, with *ctes, outer *scope) relation {
+func (b *binder) values(v *parse.Values, with *ctes, outer *scope) relation {
 	blk := b.newBlock(with, outer)
 	var cells []*rel.Expr
 	for _, row := range v.Rows {

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
 // block binds one SELECT. Its clauses are written in one order and evaluated in another, so whatever adds a column is
@@ -18,7 +18,7 @@ type block struct {
 
 	aliases    []field
 	precedence precedence
-	parameters []sqlparse.Ident
+	parameters []parse.Ident
 	// columnsStar is set on meeting DuckDB's COLUMNS(...), which makes many columns of one item.
 	columnsStar bool
 
@@ -86,14 +86,14 @@ func (blk *block) put(input rel.Node, s *step) rel.Node {
 	return s.node
 }
 
-func (blk *block) filter(input rel.Node, conditions []*rel.Expr, clause *sqlparse.Expr) rel.Node {
+func (blk *block) filter(input rel.Node, conditions []*rel.Expr, clause *parse.Expr) rel.Node {
 	if clause == nil {
 		return input
 	}
 	return &rel.Filter{Operator: rel.Operator{At: clause.Start}, Input: blk.place(input, conditions...), Conditions: conditions}
 }
 
-func (b *binder) selectBlock(s *sqlparse.Select, order []sqlparse.OrderItem, with *ctes, outer *scope) relation {
+func (b *binder) selectBlock(s *parse.Select, order []parse.OrderItem, with *ctes, outer *scope) relation {
 	blk := b.newBlock(with, outer)
 	node := blk.from(s.From, s.Start)
 	if s.ConnectBy != nil {
@@ -146,7 +146,7 @@ func sample(input rel.Node, at int) rel.Node {
 	return &rel.Opaque{Operator: rel.Operator{At: at}, Barrier: rel.Sample, Below: []rel.Node{input}, Reads: []*rel.Expr{chance}}
 }
 
-func (blk *block) items(s *sqlparse.Select) relation {
+func (blk *block) items(s *parse.Select) relation {
 	result := relation{fields: make([]field, 0, len(s.Items))}
 	for _, item := range s.Items {
 		if item.Star != nil {
@@ -177,13 +177,13 @@ func unnestsStruct(c *rel.Column) bool {
 	return ok && rows.Call == c.Value && c.Name == ""
 }
 
-func (blk *block) item(item sqlparse.SelectItem) field {
+func (blk *block) item(item parse.SelectItem) field {
 	name := blk.stored(item.Alias)
 	for e := item.Expr; name == ""; e = e.Args[0] {
-		if e.Kind == sqlparse.Column {
+		if e.Kind == parse.Column {
 			name = blk.stored(e.Path[len(e.Path)-1])
 		}
-		if e.Kind != sqlparse.Cast || !blk.dialect.NamesCasts {
+		if e.Kind != parse.Cast || !blk.dialect.NamesCasts {
 			break
 		}
 	}
@@ -197,7 +197,7 @@ func (blk *block) item(item sqlparse.SelectItem) field {
 	return field{name: name, column: value.Column}
 }
 
-func (blk *block) star(star *sqlparse.Star, result *relation) {
+func (blk *block) star(star *parse.Star, result *relation) {
 	fields, unordered := blk.starFields(star.Qualifier, star.Start)
 	if star.Pattern {
 		values := relation{fields: fields}.everything()
@@ -236,7 +236,7 @@ func (blk *block) star(star *sqlparse.Star, result *relation) {
 }
 
 // exclude applies EXCLUDE. The parser drops the t of EXCLUDE (t.a), so which of two a's goes is not known.
-func (blk *block) exclude(fields []field, star *sqlparse.Star) []field {
+func (blk *block) exclude(fields []field, star *parse.Star) []field {
 	names := make([]string, len(star.Exclude))
 	for i, name := range star.Exclude {
 		names[i] = name.Name
@@ -248,7 +248,7 @@ func (blk *block) exclude(fields []field, star *sqlparse.Star) []field {
 	return without(fields, names)
 }
 
-func (blk *block) starFields(qualifier []sqlparse.Ident, at int) (fields []field, unordered bool) {
+func (blk *block) starFields(qualifier []parse.Ident, at int) (fields []field, unordered bool) {
 	if len(qualifier) == 0 {
 		return blk.scope.fields, blk.scope.unordered
 	}
@@ -263,7 +263,7 @@ func (blk *block) starFields(qualifier []sqlparse.Ident, at int) (fields []field
 		blk.fail(at, "a * is named with its table's schema; give the table an alias")
 	}
 	// The fields of a struct.
-	value := blk.name(&sqlparse.Expr{Span: sqlparse.Span{Start: at}, Path: qualifier})
+	value := blk.name(&parse.Expr{Span: parse.Span{Start: at}, Path: qualifier})
 	return []field{{rest: blk.opaqueRest([]*rel.Expr{value})}}, false
 }
 
@@ -274,13 +274,13 @@ func (blk *block) opaqueRest(values []*rel.Expr) *rest {
 }
 
 // outputKeys binds keys that may name an output column, or give its position.
-func (blk *block) outputKeys(keys []*sqlparse.Expr, output relation) []*rel.Expr {
+func (blk *block) outputKeys(keys []*parse.Expr, output relation) []*rel.Expr {
 	values := make([]*rel.Expr, len(keys))
 	for i, key := range keys {
 		if values[i] = blk.ordinal(key, output); values[i] != nil {
 			continue
 		}
-		if key.Kind == sqlparse.Column && len(key.Path) == 1 {
+		if key.Kind == parse.Column && len(key.Path) == 1 {
 			if j := known(output.fields, blk.stored(key.Path[0])); j >= 0 {
 				values[i] = pick(output.fields, j)
 				continue
@@ -291,11 +291,11 @@ func (blk *block) outputKeys(keys []*sqlparse.Expr, output relation) []*rel.Expr
 	return values
 }
 
-func (blk *block) sortKeys(order []sqlparse.OrderItem, output relation) []*rel.Expr {
-	var keys []*sqlparse.Expr
+func (blk *block) sortKeys(order []parse.OrderItem, output relation) []*rel.Expr {
+	var keys []*parse.Expr
 	var positional []*rel.Expr
 	for _, item := range order {
-		if e := item.Expr; e.Kind == sqlparse.Number || e.Kind == sqlparse.Keyword || strings.EqualFold(blk.sql[e.Start:e.End], "all") {
+		if e := item.Expr; e.Kind == parse.Number || e.Kind == parse.Keyword || strings.EqualFold(blk.sql[e.Start:e.End], "all") {
 			positional = output.everything()
 		} else {
 			keys = append(keys, e)
@@ -304,9 +304,9 @@ func (blk *block) sortKeys(order []sqlparse.OrderItem, output relation) []*rel.E
 	return append(blk.outputKeys(keys, output), positional...)
 }
 
-func (blk *block) ordinal(key *sqlparse.Expr, output relation) *rel.Expr {
+func (blk *block) ordinal(key *parse.Expr, output relation) *rel.Expr {
 	place, err := strconv.Atoi(key.Text)
-	if key.Kind != sqlparse.Number || err != nil {
+	if key.Kind != parse.Number || err != nil {
 		return nil
 	}
 	return rel.RefTo(output.fields[blk.position(output, place-1, key.Start)].column)

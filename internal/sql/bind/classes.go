@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
 // resultClasses says as much of what functions return as is needed to tell times, text and floats from the rest.
@@ -68,7 +68,7 @@ var (
 )
 
 // isDatePart recognises the bare word in dateadd(day, ...) or date_trunc(x, month).
-func (blk *block) isDatePart(call *sqlparse.Expr, i int) bool {
+func (blk *block) isDatePart(call *parse.Expr, i int) bool {
 	arg := call.Args[i]
 	if !blk.dialect.Syntax.BareDateParts || !slices.Contains(takesPart, call.Op) {
 		return false
@@ -82,5 +82,5 @@ func (blk *block) isDatePart(call *sqlparse.Expr, i int) bool {
 	default:
 		expected = i == 0 && (len(call.Args) > 2 || strings.HasSuffix(call.Op, "part") || call.Op == "date_trunc")
 	}
-	return expected && arg.Kind == sqlparse.Column && len(arg.Path) == 1 && slices.Contains(dateParts, strings.ToLower(arg.Path[0].Name))
+	return expected && arg.Kind == parse.Column && len(arg.Path) == 1 && slices.Contains(dateParts, strings.ToLower(arg.Path[0].Name))
 }

@@ -3,12 +3,12 @@ package bind
 import (
 	"slices"
 
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
 // isArrayPath tells BigQuery's and Redshift's `from t, t.items` from a table named t.items.
-func (blk *block) isArrayPath(src *sqlparse.Source) bool {
+func (blk *block) isArrayPath(src *parse.Source) bool {
 	if len(src.Table) < 2 || !blk.dialect.Syntax.ArraySources {
 		return false
 	}
@@ -21,11 +21,11 @@ func (blk *block) isArrayPath(src *sqlparse.Source) bool {
 }
 
 // tableFunction binds a FROM item that makes rows from its arguments.
-func (blk *block) tableFunction(left rel.Node, src *sqlparse.Source, afterComma bool) rel.Node {
+func (blk *block) tableFunction(left rel.Node, src *parse.Source, afterComma bool) rel.Node {
 	call, reads := src.Function, blk.scope.reads
 	var value *rel.Expr
 	if call == nil {
-		value = rel.From("unnest", blk.name(&sqlparse.Expr{Span: src.Span, Path: src.Table}))
+		value = rel.From("unnest", blk.name(&parse.Expr{Span: src.Span, Path: src.Table}))
 	} else {
 		value = rel.From(call.Op, blk.arguments(call)...)
 		if value.At = src.Start; call.Op != "unpivot" {
@@ -69,7 +69,7 @@ func (blk *block) tableFunction(left rel.Node, src *sqlparse.Source, afterComma 
 		return rows
 	case !perRow:
 		return blk.joinItem(left, right, src, afterComma, false)
-	case src.Using != nil || src.Natural || src.Join == sqlparse.JoinRight || src.Join == sqlparse.JoinFull:
+	case src.Using != nil || src.Natural || src.Join == parse.JoinRight || src.Join == parse.JoinFull:
 		blk.fail(src.Start, "a table function of each row is joined with USING, RIGHT or FULL")
 	}
 	if blk.scope.extend(right); src.On != nil {
@@ -83,13 +83,13 @@ func (blk *block) tableFunction(left rel.Node, src *sqlparse.Source, afterComma 
 	return rows
 }
 
-func (blk *block) reshape(input relation, alias string, reshape sqlparse.Reshape) relation {
+func (blk *block) reshape(input relation, alias string, reshape parse.Reshape) relation {
 	inner := blk.newBlock(blk.with, blk.scope.outer)
 	inner.scope.extend(item{input, []source{{alias: alias, fields: input.fields}}})
 	at := rel.Operator{At: reshape.Start}
 
-	plain := !slices.ContainsFunc(reshape.Exprs, func(e *sqlparse.Expr) bool { return e.Kind != sqlparse.Column || len(e.Path) > 1 })
-	if reshape.Kind == sqlparse.Unpivot && plain {
+	plain := !slices.ContainsFunc(reshape.Exprs, func(e *parse.Expr) bool { return e.Kind != parse.Column || len(e.Path) > 1 })
+	if reshape.Kind == parse.Unpivot && plain {
 		rows := &rel.Unnest{Operator: at, Input: input.node, Call: rel.From("unpivot", inner.exprs(reshape.Exprs)...)}
 		var consumed []string
 		for _, e := range reshape.Exprs {
@@ -104,7 +104,7 @@ func (blk *block) reshape(input relation, alias string, reshape sqlparse.Reshape
 	}
 
 	node := &rel.Opaque{Operator: at, Barrier: rel.Pivot, Reads: input.everything()}
-	if reshape.Kind == sqlparse.MatchRecognize {
+	if reshape.Kind == parse.MatchRecognize {
 		// Its clauses speak of pattern variables, which are not bound.
 		node.Barrier, node.Reads = rel.Pattern, append(node.Reads, &rel.Expr{Kind: rel.Unknown, Op: "match_recognize", At: reshape.Start})
 	} else {

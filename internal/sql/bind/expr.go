@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
-func (blk *block) exprs(written []*sqlparse.Expr) []*rel.Expr {
+func (blk *block) exprs(written []*parse.Expr) []*rel.Expr {
 	values := make([]*rel.Expr, len(written))
 	for i, e := range written {
 		values[i] = blk.expr(e)
@@ -18,7 +18,7 @@ func (blk *block) exprs(written []*sqlparse.Expr) []*rel.Expr {
 }
 
 // condition binds a WHERE, ON, HAVING or QUALIFY clause as its conjuncts.
-func (blk *block) condition(e *sqlparse.Expr) []*rel.Expr {
+func (blk *block) condition(e *parse.Expr) []*rel.Expr {
 	if e == nil {
 		return nil
 	}
@@ -32,27 +32,27 @@ func (blk *block) condition(e *sqlparse.Expr) []*rel.Expr {
 	return conjuncts
 }
 
-func (blk *block) expr(e *sqlparse.Expr) *rel.Expr {
+func (blk *block) expr(e *parse.Expr) *rel.Expr {
 	switch e.Kind {
-	case sqlparse.Column:
+	case parse.Column:
 		return blk.name(e)
-	case sqlparse.Number, sqlparse.String:
+	case parse.Number, parse.String:
 		return blk.literal(e)
-	case sqlparse.Keyword:
+	case parse.Keyword:
 		if e.Op != "*" {
 			return blk.literal(e)
 		}
 		fields, _ := blk.starFields(e.Path, e.Start)
 		return rel.From("*", append(relation{fields: fields}.everything(), blk.exprs(e.Args)...)...)
-	case sqlparse.Subquery:
+	case parse.Subquery:
 		return blk.subquery(e)
-	case sqlparse.Call:
+	case parse.Call:
 		return blk.call(e)
-	case sqlparse.Cast:
+	case parse.Cast:
 		return blk.scalar(e, rel.Scalar, "cast", blk.exprs(e.Args))
-	case sqlparse.Case:
+	case parse.Case:
 		return blk.scalar(e, rel.Scalar, "case", blk.exprs(e.Args))
-	case sqlparse.Interval:
+	case parse.Interval:
 		return blk.scalar(e, rel.Scalar, "interval", blk.exprs(e.Args))
 	}
 	if e.Op == "lambda" {
@@ -64,15 +64,15 @@ func (blk *block) expr(e *sqlparse.Expr) *rel.Expr {
 	return blk.scalar(e, rel.Scalar, e.Op, blk.exprs(e.Args))
 }
 
-func (blk *block) literal(e *sqlparse.Expr) *rel.Expr {
+func (blk *block) literal(e *parse.Expr) *rel.Expr {
 	value := &rel.Expr{Kind: rel.Literal, Op: e.Op, Detail: e.Text, Text: []string{blk.sql[e.Start:e.End]}, At: e.Start}
-	if e.Kind == sqlparse.String {
+	if e.Kind == parse.String {
 		value.Op = "text"
 	}
 	return value
 }
 
-func (blk *block) scalar(e *sqlparse.Expr, kind rel.ExprKind, op string, args []*rel.Expr) *rel.Expr {
+func (blk *block) scalar(e *parse.Expr, kind rel.ExprKind, op string, args []*rel.Expr) *rel.Expr {
 	value := rel.Expr{Kind: kind, Op: op, Detail: e.Text, Text: blk.around(e), At: e.Start}.With(args)
 	if value.Class = blk.classOf(value); value.Text == nil {
 		value.Kind = max(kind, rel.Derived)
@@ -84,7 +84,7 @@ func (blk *block) scalar(e *sqlparse.Expr, kind rel.ExprKind, op string, args []
 }
 
 // around cuts an expression's text at its arguments. It returns nil when they are not written in their order.
-func (blk *block) around(e *sqlparse.Expr) []string {
+func (blk *block) around(e *parse.Expr) []string {
 	parts, from := make([]string, 0, len(e.Args)+1), e.Start
 	for _, arg := range e.Args {
 		if arg.Start < from || arg.End > e.End {
@@ -100,7 +100,7 @@ var functionKinds = map[dialect.FunctionKind]rel.ExprKind{
 	dialect.Generator: rel.Derived, dialect.Clock: rel.Clock, dialect.Volatile: rel.Volatile,
 }
 
-func (blk *block) function(call *sqlparse.Expr) dialect.FunctionKind {
+func (blk *block) function(call *parse.Expr) dialect.FunctionKind {
 	path := []string{call.Op}
 	for i := len(call.Path) - 2; i >= 0; i-- {
 		path = slices.Insert(path, 0, strings.ToLower(call.Path[i].Name))
@@ -108,7 +108,7 @@ func (blk *block) function(call *sqlparse.Expr) dialect.FunctionKind {
 	return blk.dialect.Function(path, len(call.Args))
 }
 
-func (blk *block) call(e *sqlparse.Expr) *rel.Expr {
+func (blk *block) call(e *parse.Expr) *rel.Expr {
 	if e.Op == "columns" && blk.dialect.Syntax.ColumnsStar {
 		// Whatever holds it is repeated for each column that it matches.
 		blk.columnsStar = true
@@ -149,13 +149,13 @@ func (blk *block) call(e *sqlparse.Expr) *rel.Expr {
 	return rel.RefTo(rows.Columns[0])
 }
 
-func (blk *block) windowOrder(over *sqlparse.Window) []*rel.Expr {
+func (blk *block) windowOrder(over *parse.Window) []*rel.Expr {
 	var values []*rel.Expr
 	for _, item := range over.OrderBy {
 		values = append(values, blk.expr(item.Expr))
 	}
 	if over.Frame != nil {
-		for _, bound := range []sqlparse.Bound{over.Frame.Start, over.Frame.End} {
+		for _, bound := range []parse.Bound{over.Frame.Start, over.Frame.End} {
 			if bound.Offset != nil {
 				values = append(values, blk.expr(bound.Offset))
 			}
@@ -164,11 +164,11 @@ func (blk *block) windowOrder(over *sqlparse.Window) []*rel.Expr {
 	return values
 }
 
-func (blk *block) arguments(call *sqlparse.Expr) []*rel.Expr {
+func (blk *block) arguments(call *parse.Expr) []*rel.Expr {
 	args := make([]*rel.Expr, len(call.Args))
 	for i, arg := range call.Args {
 		switch {
-		case arg.Op == "*" && arg.Kind == sqlparse.Keyword && call.Op == "count" && arg.Path == nil && !call.Distinct:
+		case arg.Op == "*" && arg.Kind == parse.Keyword && call.Op == "count" && arg.Path == nil && !call.Distinct:
 			args[i] = blk.literal(arg)
 		case blk.isDatePart(call, i):
 			args[i] = blk.literal(arg)
@@ -180,7 +180,7 @@ func (blk *block) arguments(call *sqlparse.Expr) []*rel.Expr {
 	return args
 }
 
-func (blk *block) subquery(e *sqlparse.Expr) *rel.Expr {
+func (blk *block) subquery(e *parse.Expr) *rel.Expr {
 	needles := blk.exprs(e.Args)
 	// A subquery sees the block's aliases in some warehouses, so they are one more scope around it.
 	outer := blk.scope

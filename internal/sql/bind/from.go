@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
 // from binds a FROM clause, or a bracketed join, into the block's scope.
-func (blk *block) from(sources []sqlparse.Source, at int) rel.Node {
+func (blk *block) from(sources []parse.Source, at int) rel.Node {
 	var node rel.Node
 	// A comma binds more loosely than JOIN, which the parser does not record.
 	afterComma := false
@@ -25,7 +25,7 @@ func (blk *block) from(sources []sqlparse.Source, at int) rel.Node {
 		default:
 			node = blk.join(node, src, afterComma)
 		}
-		afterComma = afterComma || !first && src.Join == sqlparse.JoinCross
+		afterComma = afterComma || !first && src.Join == parse.JoinCross
 	}
 	if node == nil {
 		return &rel.Values{Operator: rel.Operator{At: at}}
@@ -45,7 +45,7 @@ func (s *scope) extend(right item) *scope {
 	return s
 }
 
-func (blk *block) source(src *sqlparse.Source) item {
+func (blk *block) source(src *parse.Source) item {
 	var bound relation
 	var named source
 	switch {
@@ -78,7 +78,7 @@ func (blk *block) source(src *sqlparse.Source) item {
 	return item{bound, []source{named}}
 }
 
-func (blk *block) table(src *sqlparse.Source) (relation, *rel.Scan) {
+func (blk *block) table(src *parse.Source) (relation, *rel.Scan) {
 	if len(src.Table) == 1 {
 		if bound, ok := blk.cte(src.Table[0], blk.with); ok {
 			return bound, nil
@@ -134,18 +134,18 @@ func scanColumn(scan *rel.Scan, name string) *rel.Column {
 	return nil
 }
 
-var joinKinds = map[sqlparse.JoinKind]rel.JoinKind{
-	sqlparse.JoinLeft: rel.Left, sqlparse.JoinRight: rel.Left, sqlparse.JoinFull: rel.Full,
-	sqlparse.JoinSemi: rel.Semi, sqlparse.JoinAnti: rel.Anti, sqlparse.JoinAsOf: rel.Nearest,
+var joinKinds = map[parse.JoinKind]rel.JoinKind{
+	parse.JoinLeft: rel.Left, parse.JoinRight: rel.Left, parse.JoinFull: rel.Full,
+	parse.JoinSemi: rel.Semi, parse.JoinAnti: rel.Anti, parse.JoinAsOf: rel.Nearest,
 }
 
-func (blk *block) join(left rel.Node, src *sqlparse.Source, afterComma bool) rel.Node {
+func (blk *block) join(left rel.Node, src *parse.Source, afterComma bool) rel.Node {
 	reads := blk.scope.reads
 	right := blk.source(src)
 	return blk.joinItem(left, right, src, afterComma, blk.scope.reads > reads)
 }
 
-func (blk *block) joinItem(left rel.Node, right item, src *sqlparse.Source, afterComma, lateral bool) rel.Node {
+func (blk *block) joinItem(left rel.Node, right item, src *parse.Source, afterComma, lateral bool) rel.Node {
 	before := *blk.scope
 	blk.scope.extend(right)
 
@@ -166,7 +166,7 @@ func (blk *block) joinItem(left rel.Node, right item, src *sqlparse.Source, afte
 	}
 
 	var node rel.Node = join
-	keepsRight := src.Join == sqlparse.JoinRight || src.Join == sqlparse.JoinFull
+	keepsRight := src.Join == parse.JoinRight || src.Join == parse.JoinFull
 	switch {
 	case src.KeepsRight || keepsRight && (afterComma || lateral):
 		node = &rel.Opaque{Operator: join.Operator, Barrier: rel.Pairing, Below: join.Inputs(), Reads: join.On}
@@ -174,7 +174,7 @@ func (blk *block) joinItem(left rel.Node, right item, src *sqlparse.Source, afte
 			// Rows are paired in their stored order, which no checksum sees.
 			node.(*rel.Opaque).Reads = []*rel.Expr{{Kind: rel.Volatile, Op: "positional join", At: src.Start}}
 		}
-	case src.Join == sqlparse.JoinRight:
+	case src.Join == parse.JoinRight:
 		join.Left, join.Right = join.Right, join.Left
 	case lateral:
 		join.Kind = rel.Lateral
@@ -217,7 +217,7 @@ func holds(tree, node rel.Node) bool {
 	return tree == node || slices.ContainsFunc(tree.Inputs(), func(input rel.Node) bool { return holds(input, node) })
 }
 
-func (blk *block) usingNames(src *sqlparse.Source, left, right []field) []string {
+func (blk *block) usingNames(src *parse.Source, left, right []field) []string {
 	var names []string
 	for _, name := range src.Using {
 		names = append(names, blk.stored(name))
@@ -241,7 +241,7 @@ func (blk *block) usingNames(src *sqlparse.Source, left, right []field) []string
 }
 
 // using equates the named columns, and leaves one of each in the scope.
-func (blk *block) using(names []string, src *sqlparse.Source, left, right []field, merged *rel.Project) []*rel.Expr {
+func (blk *block) using(names []string, src *parse.Source, left, right []field, merged *rel.Project) []*rel.Expr {
 	var conditions []*rel.Expr
 	var shared []field
 	for i, name := range names {
@@ -250,15 +250,15 @@ func (blk *block) using(names []string, src *sqlparse.Source, left, right []fiel
 			blk.fail(src.Start, "one side of the join has no column %s", name)
 		}
 		condition, value := rel.Infix("=", l, r), l
-		if src.Join == sqlparse.JoinAsOf && i == len(names)-1 && src.On == nil {
+		if src.Join == parse.JoinAsOf && i == len(names)-1 && src.On == nil {
 			condition = rel.Infix(">=", l, r)
 		}
 		switch {
 		case src.KeepsRight:
 			value = rel.From(name, l, r)
-		case src.Join == sqlparse.JoinRight:
+		case src.Join == parse.JoinRight:
 			value = r
-		case src.Join == sqlparse.JoinFull:
+		case src.Join == parse.JoinFull:
 			value = rel.Call("coalesce", l, r)
 		}
 		column := value.Column

@@ -3,11 +3,11 @@ package bind
 import (
 	"slices"
 
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
-func (blk *block) groupKeys(by *sqlparse.GroupBy, output relation) (keys, subtotals []*rel.Expr) {
+func (blk *block) groupKeys(by *parse.GroupBy, output relation) (keys, subtotals []*rel.Expr) {
 	if by == nil {
 		return nil, nil
 	}
@@ -19,12 +19,12 @@ func (blk *block) groupKeys(by *sqlparse.GroupBy, output relation) (keys, subtot
 		}
 		return keys, nil
 	}
-	bind := func(written []*sqlparse.Expr) []*rel.Expr {
+	bind := func(written []*parse.Expr) []*rel.Expr {
 		values := make([]*rel.Expr, len(written))
 		for i, key := range written {
 			if blk.precedence = aliasLikely; blk.dialect.GroupsByAlias {
 				blk.precedence = disputed
-				if key.Kind == sqlparse.Column {
+				if key.Kind == parse.Column {
 					blk.precedence = aliasFirst
 				}
 			}
@@ -52,7 +52,7 @@ func (blk *block) aggregated(c *rel.Column) bool {
 
 // group places the block's aggregate, and restates whatever is above it in terms of the keys. It returns the function
 // that does so, for the clauses that are not steps.
-func (blk *block) group(input rel.Node, s *sqlparse.Select, keys, subtotals []*rel.Expr, output relation) (rel.Node, func(*rel.Expr) *rel.Expr) {
+func (blk *block) group(input rel.Node, s *parse.Select, keys, subtotals []*rel.Expr, output relation) (rel.Node, func(*rel.Expr) *rel.Expr) {
 	node := blk.aggregate
 	if node.At = s.Start; s.GroupBy != nil {
 		node.At, node.HasSets = s.GroupBy.Start, s.GroupBy.HasSets

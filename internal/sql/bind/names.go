@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
 // scope is what the names in one block can refer to.
@@ -52,9 +52,9 @@ const (
 // systemColumns are not among the columns of `select *`, so they cannot be read through a narrowed copy of a table.
 var systemColumns = []string{"rowid", "ctid", "xmin", "xmax", "tableoid", "_partitiontime", "_partitiondate", "_table_suffix", "_file_name", "_metadata"}
 
-func (blk *block) name(e *sqlparse.Expr) *rel.Expr {
+func (blk *block) name(e *parse.Expr) *rel.Expr {
 	path := e.Path
-	if slices.ContainsFunc(blk.parameters, func(p sqlparse.Ident) bool { return strings.EqualFold(p.Name, path[0].Name) }) {
+	if slices.ContainsFunc(blk.parameters, func(p parse.Ident) bool { return strings.EqualFold(p.Name, path[0].Name) }) {
 		return rel.From(path[0].Name)
 	}
 	value, fields := blk.qualified(path, e.Start)
@@ -83,7 +83,7 @@ func listed(c *rel.Column) bool {
 }
 
 // qualified resolves t.a or schema.t.a, and returns the struct fields that follow.
-func (blk *block) qualified(path []sqlparse.Ident, at int) (*rel.Expr, []sqlparse.Ident) {
+func (blk *block) qualified(path []parse.Ident, at int) (*rel.Expr, []parse.Ident) {
 	for q := range len(path) - 1 {
 		for s := blk.scope; s != nil; s = s.outer {
 			src := s.source(path[q].Name)
@@ -106,7 +106,7 @@ func (blk *block) qualified(path []sqlparse.Ident, at int) (*rel.Expr, []sqlpars
 }
 
 // read notes that a source was referred to by name.
-func (blk *block) read(s *scope, src *source, as sqlparse.Ident) {
+func (blk *block) read(s *scope, src *source, as parse.Ident) {
 	if s.reads++; src.unaliased != nil {
 		src.unaliased.Qualifier = blk.stored(as)
 	}
@@ -142,7 +142,7 @@ func (blk *block) unqualified(name string, mayBeAlias bool) *rel.Expr {
 		value := s.column(name)
 		if src := s.source(name); src != nil && value == nil {
 			// A table's name alone is its whole row, unless there is a column of that name.
-			blk.read(s, src, sqlparse.Ident{Name: name, Quoted: true})
+			blk.read(s, src, parse.Ident{Name: name, Quoted: true})
 			value = rel.From(name, append(relation{fields: src.fields}.everything(), anyOf(name, restsOf(s.fields)))...)
 		}
 		if value == nil {

@@ -3,12 +3,12 @@ package bind
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
 )
 
-func (b *binder) setOp(op *sqlparse.SetOp, with *ctes, outer *scope) relation {
+func (b *binder) setOp(op *parse.SetOp, with *ctes, outer *scope) relation {
 	node := &rel.SetOp{Operator: rel.Operator{At: op.Start}, Kind: op.Kind, All: op.All, Sources: map[*rel.Column][]*rel.Expr{}}
 	branches := make([]relation, len(op.Branches))
 	for i, body := range op.Branches {

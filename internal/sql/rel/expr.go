@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
 // ExprKind says what an expression's value depends on.

@@ -7,8 +7,8 @@ package rel
 import (
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/dialect"
-	"github.com/incrementalize/incrementalize/internal/sqlparse"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // Query is a bound query.
@@ -84,7 +84,7 @@ type Scan struct {
 	Operator
 	Table *Table
 	// Mention is the table's name in the SQL. The scans of a CTE that is used twice share one.
-	Mention sqlparse.Span
+	Mention parse.Span
 	// Columns grows as the binder meets names that the catalog lacks. Rest stands for all others.
 	Columns []*Column
 	Rest    *Column
@@ -197,7 +197,7 @@ type Sort struct {
 // SetOp is a union, an intersection or a difference.
 type SetOp struct {
 	Operator
-	Kind     sqlparse.SetKind
+	Kind     parse.SetKind
 	All      bool
 	Branches []Node
 	Columns  []*Column

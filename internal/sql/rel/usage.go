@@ -1,6 +1,6 @@
 package rel
 
-import "github.com/incrementalize/incrementalize/internal/sqlparse"
+import "github.com/incrementalize/incrementalize/internal/sql/parse"
 
 // Usage is what a query's result depends on. A column that is computed and then dropped is no part of it.
 type Usage struct {
@@ -69,7 +69,7 @@ func (u *Usage) rows(node Node) {
 	case *Sort:
 		u.values(n.Keys...)
 	case *SetOp:
-		if !n.All || n.Kind != sqlparse.Union {
+		if !n.All || n.Kind != parse.Union {
 			u.columns(n.Columns)
 		}
 	case *Opaque:

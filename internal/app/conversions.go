@@ -1,0 +1,70 @@
+package app
+
+import (
+	"slices"
+	"time"
+
+	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+// Conversion compares a model's builds before and after it became incremental.
+type Conversion struct {
+	Node *manifest.Node
+	// Since is the start of its first incremental run.
+	Since         time.Time
+	Before, After scoring.ROI
+	// WorkShare is what an incremental run costs as a share of a rebuild: in dollars where both have a price, otherwise
+	// in seconds. PredictedShare is what the last `record` before the conversion expected.
+	WorkShare      float64
+	PredictedShare *float64
+	// Savings and PredictedSavings are in dollars a year.
+	Savings, PredictedSavings *float64
+}
+
+func (w *Workspace) conversions(past *past) []Conversion {
+	var conversions []Conversion
+	for _, node := range w.Models("incremental") {
+		h := past.histories[node.UniqueID]
+		after := w.builds(h, true)
+		if len(after) == 0 {
+			continue
+		}
+		c := Conversion{Node: node, Since: after[0].Start}
+		before := slices.DeleteFunc(w.builds(h, false), func(b scoring.Build) bool { return !b.Start.Before(c.Since) })
+		wasTable := false
+		if model := past.ledger[node.UniqueID]; model != nil {
+			wasTable, c.PredictedShare = model.WasTable, model.PredictedShare
+		}
+		// A single rebuild is more likely the first run, or a --full-refresh, of a model that was always incremental.
+		if len(before) == 0 || len(before) == 1 && !wasTable {
+			continue
+		}
+		// Both sides are priced at the same frequency, so that only the conversion shows in the difference.
+		days, all := daysCovered(h), float64(len(before)+len(after))
+		c.Before = scoring.Gate(scoring.History{Builds: before, Days: days * float64(len(before)) / all}, w.settings.Thresholds)
+		c.After = scoring.Gate(scoring.History{Builds: after, Days: days * float64(len(after)) / all}, w.settings.Thresholds)
+		if c.compare() {
+			conversions = append(conversions, c)
+		}
+	}
+	return conversions
+}
+
+func (c *Conversion) compare() bool {
+	before, after := c.Before.AnnualCost, c.After.AnnualCost
+	if before == nil || after == nil || *before == 0 || c.Before.Rate != c.After.Rate {
+		before, after = c.Before.MedianSeconds, c.After.MedianSeconds
+	}
+	if *before == 0 {
+		return false
+	}
+	c.WorkShare = *after / *before
+	if cost := c.Before.AnnualCost; cost != nil {
+		c.Savings = new(*cost * (1 - c.WorkShare))
+	}
+	if c.PredictedShare != nil {
+		c.PredictedSavings = scoring.Savings(c.Before, *c.PredictedShare)
+	}
+	return true
+}

@@ -1,0 +1,168 @@
+package app
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
+	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/rewrite"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+// PlainAlternative is the patch that --plain would give.
+type PlainAlternative struct {
+	scoring.Confidence
+	Strategy    scoring.Strategy
+	Summary     string
+	Assumptions []string
+}
+
+// wantsPlain is true when the flags ask for dbt's own strategies, or make a choice that only those have.
+func (w *Workspace) wantsPlain() bool {
+	o := w.Overrides
+	return w.Plain || o.Strategy != scoring.NoStrategy || o.Key != nil || o.Watermark != "" || o.LookbackDays != nil
+}
+
+// PlanExact plans a refresh by unit of a model, converted or not.
+func (w *Workspace) PlanExact(node *manifest.Node) exact.Result {
+	if node.Language == "python" {
+		return exact.Result{Findings: []rules.Finding{{Code: rules.PythonModel}}}
+	}
+	if node.CompiledCode == "" {
+		return exact.Result{Findings: []rules.Finding{{Code: rules.NotPlanned, Detail: "dbt has not compiled it"}, {Code: rules.NotCompiled}}}
+	}
+	m := exact.Model{
+		ID: node.UniqueID, Name: node.Name, SQL: node.CompiledCode, Dialect: w.Dialect, Path: w.path(node), Inputs: w.inputs(node, nil),
+		Private: func(sql string) bool { return w.Secrets.Hide(sql) != sql },
+	}
+	m.Rows, _ = w.size(node.UniqueID)
+	for _, key := range node.Keys {
+		m.Keys = append(m.Keys, key.Columns)
+	}
+	result := exact.Plan(m)
+	result.Findings = slices.Concat(result.Findings, w.jinjaFindings(node), w.settingFindings(node))
+	return result
+}
+
+// harmlessHook matches a hook that does to a table which persists just what it did to a new one.
+var harmlessHook = regexp.MustCompile(`(?is)^\s*((grant|revoke|analyze|comment\s+on)\b[^;]*(;\s*|$))+$`)
+
+func (w *Workspace) settingFindings(node *manifest.Node) []rules.Finding {
+	var findings []rules.Finding
+	add := func(holds bool, code rules.Code, detail string) {
+		if holds {
+			findings = append(findings, rules.Finding{Code: code, Detail: detail})
+		}
+	}
+	config := node.Config
+	add(slices.ContainsFunc(slices.Concat(config.PreHooks, config.PostHooks), func(hook string) bool {
+		return hook != emit.PreHook && hook != emit.PostHook && !harmlessHook.MatchString(hook)
+	}), rules.Hooks, "a hook of the model may write to its table")
+	add(config.SQLHeader != "", rules.Hooks, "the model has a sql_header")
+	add(config.FullRefresh != nil && *config.FullRefresh, rules.FullRefreshSetting, "the model sets full_refresh, so each run would be a full build")
+	add(!w.Dialect.RefreshesByUnit, rules.RefreshUnsupported, "the project's adapter is "+w.Manifest.Adapter)
+	return findings
+}
+
+// finishExact puts the exact patch in the place of the plain one, which is kept as the alternative.
+func (w *Workspace) finishExact(c *candidate) {
+	if c.Patch != nil && c.Status != scoring.DoNotRecommend {
+		c.Plain = &PlainAlternative{Confidence: c.Confidence, Strategy: c.Plan.Strategy, Summary: c.Summary, Assumptions: c.Assumptions}
+	}
+	plain := c.Decision
+	c.Decision = plan.Decision{Key: plain.Key, KeyProof: plain.KeyProof, KeyCandidates: plain.KeyCandidates, UniquenessSQL: plain.UniquenessSQL}
+	c.Patch, c.Verdict, c.Exact = nil, nil, nil
+	if c.ROI.Tier == scoring.Low {
+		w.scoreExact(c)
+		return
+	}
+
+	result := w.PlanExact(c.Node)
+	c.Findings, c.Understood = result.Findings, result.Query != nil
+	if c.obstacle != nil && c.obstacle.Code != rules.PythonModel {
+		c.Findings = append(c.Findings, *c.obstacle)
+	}
+	if c.Exact = result.Plan; w.scoreExact(c) == scoring.DoNotRecommend {
+		return
+	}
+	c.Summary, c.Match = exact.Summary(*c.Exact), c.Exact.Unit
+	c.Work = scoring.Work{Slice: result.Slice, Unfiltered: 1, ReachesScan: true}
+	patch, err := w.exactPatch(c.Node, c.editor, *c.Exact, c.Confidence)
+	if err != nil {
+		c.Findings = append(c.Findings, rules.Finding{Code: rules.CannotEdit, Detail: err.Error()})
+		w.scoreExact(c)
+		return
+	}
+	c.Patch, c.Assumptions, c.Rollout = &patch, accepted(c.Confidence), exactRollout(c.Node)
+	if c.Verdict, _ = w.verdictOn(c); c.Verdict != nil && c.Verdict.Outcome == ledger.Diverged {
+		c.Findings = append(c.Findings, diverged(c.Verdict))
+		w.scoreExact(c)
+	}
+}
+
+func (w *Workspace) scoreExact(c *candidate) scoring.Status {
+	evidence := scoring.Evidence{ROI: c.ROI}
+	for _, finding := range c.Findings {
+		evidence.Signals = append(evidence.Signals, scoring.Signal(finding.Code))
+	}
+	for _, code := range w.Accept {
+		evidence.Accepted = append(evidence.Accepted, scoring.Signal(code))
+	}
+	if c.Plan = (scoring.Plan{}); c.Exact != nil {
+		c.Plan = scoring.Plan{Strategy: scoring.RefreshByUnit, Match: scoring.MatchGroup}
+	}
+	if c.Confidence = scoring.Score(evidence, c.Plan); c.Status == scoring.DoNotRecommend && c.Patch == nil {
+		c.Exact, c.Plan = nil, scoring.Plan{}
+	}
+	return c.Status
+}
+
+// accepted states each risk that the engineer has taken on. An exact patch assumes nothing else.
+func accepted(confidence scoring.Confidence) []string {
+	var assumptions []string
+	for _, signal := range confidence.Accepted {
+		assumptions = append(assumptions, rules.Code(signal).Rule().Accepted)
+	}
+	return assumptions
+}
+
+func exactRollout(node *manifest.Node) []string {
+	return []string{
+		"Merge the macro file first, or with this patch. The first run is a full build, and needs no --full-refresh.",
+		"After any edit to the SQL of " + Name(node) + ", each run is a full build until `incrementalize patch` plans it again.",
+		"To undo it at once, set the var refresh_by_unit to false. After a revert, `dbt run-operation refresh_by_unit_forget` drops its state.",
+	}
+}
+
+func (w *Workspace) exactPatch(node *manifest.Node, editor *rewrite.Editor, unitPlan emit.Plan, confidence scoring.Confidence) (rewrite.Patch, error) {
+	// dbt's own write adds no rows, so any strategy will do that leaves the others alone.
+	strategy := scoring.Append
+	if !w.Dialect.Supports(string(strategy)) {
+		strategy = scoring.Merge
+	}
+	conversion := rewrite.Plan{
+		Settings: []rewrite.Setting{{Name: "materialized", Value: "'incremental'"}, {Name: "incremental_strategy", Value: jinja.Quote(string(strategy))}},
+		Summary:  exact.Summary(unitPlan) + " After editing the SQL, run `incrementalize patch` to plan it again; until then each run is a full build.",
+		Opening:  unitPlan.Opening(), Closing: emit.Closing,
+
+		Assumptions: accepted(confidence), MacrosMayConfigure: w.macroHabits(node)&callsConfig != 0,
+	}
+	if node.Config.ContractEnforced {
+		// dbt demands this of a contract. The hook has rebuilt the table before dbt looks for new columns.
+		conversion.Settings = append(conversion.Settings, rewrite.Setting{Name: "on_schema_change", Value: "'append_new_columns'"})
+	}
+	for _, signal := range confidence.Blocking {
+		if rules.Code(signal).Rule().Effect == rules.OpenRisk {
+			conversion.Warnings = append(conversion.Warnings, string(signal))
+		}
+	}
+	patch, err := editor.Convert(conversion)
+	w.place(&patch)
+	return patch, err
+}

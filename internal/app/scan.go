@@ -1,0 +1,247 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
+	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/rewrite"
+	"github.com/incrementalize/incrementalize/scoring"
+	"github.com/incrementalize/incrementalize/telemetry"
+)
+
+// Scan is the assessment of a project's table models.
+type Scan struct {
+	Project, Adapter string
+	// Recommendations has one entry for each selected table model of the root project, best first.
+	Recommendations []*Recommendation
+	// Skipped lists the table models of installed packages.
+	Skipped []*manifest.Node
+	// Converted lists the models that became incremental within the history.
+	Converted []Conversion
+	// Macros adds or upgrades the macro file. It is nil unless a patch needs that.
+	Macros *rewrite.Patch
+	// Probed is true when the warehouse was asked about the data.
+	Probed   bool
+	Warnings []string
+}
+
+// Recommendation is everything that is known of one table model.
+type Recommendation struct {
+	Node    *manifest.Node
+	History telemetry.History
+	ROI     scoring.ROI
+	DML     scoring.DML
+	// TierIgnored is true when the tier is high only because of --ignore-roi.
+	TierIgnored bool
+	// Understood is false when some of the model's own SQL was not analysed.
+	Understood bool
+
+	plan.Decision
+	// Reasons places each of the decision's blocking signals, strongest first.
+	Reasons []Finding
+
+	// Exact is the plan of an exact patch, and Plain then what --plain would give in its place, if anything.
+	Exact *emit.Plan
+	Plain *PlainAlternative
+	// Patch is nil when there is no template. It is unsafe when the status is do_not_recommend.
+	Patch *rewrite.Patch
+	// Verdict is the latest verification of this very patch.
+	Verdict *ledger.Verdict
+	// RecordedBuilds counts the ledger's snapshots under the current SQL.
+	RecordedBuilds int
+	// Survivor is nil unless the model is a deduplication.
+	Survivor *SurvivorPlan
+
+	// Savings is in dollars a year, and WorkShare the part of a rebuild's cost that remains.
+	Savings, WorkShare *float64
+	Neighbours         []scoring.Neighbour
+	Optimization       scoring.Optimization
+}
+
+// Listed reports whether the model is worth a line in a summary.
+func (r *Recommendation) Listed() bool { return r.ROI.Tier != scoring.Low || len(r.ROI.Triggers) > 0 }
+
+// candidate is a table model on its way through the pipeline.
+type candidate struct {
+	*Recommendation
+	facts     plan.Facts
+	draft     *plan.Draft
+	survivors *survivorDraft
+	editor    *rewrite.Editor
+	// obstacle says why there is no editor.
+	obstacle *rules.Finding
+	evidence ledger.Evidence
+	verdicts []ledger.Verdict
+}
+
+// Scan assesses every selected table model.
+func (w *Workspace) Scan(ctx context.Context) (*Scan, error) {
+	scan := &Scan{Project: w.Manifest.ProjectName, Adapter: w.Manifest.Adapter}
+	candidates, past, err := w.gate(ctx, wholeWindow)
+	if err != nil {
+		return nil, err
+	}
+	w.warnOfDamage(past)
+	scan.Probed = w.DryRun == nil && w.warehouse != nil
+	// With nothing to ask, each model is finished as soon as it is analysed, and its draft never piles up.
+	probing := w.DryRun != nil || w.warehouse != nil
+	w.draft(ctx, candidates, func(c *candidate) {
+		if !probing {
+			w.finish(c)
+		}
+	})
+	if probing && ctx.Err() == nil {
+		w.probe(ctx, candidates)
+		for _, c := range candidates {
+			w.finish(c)
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	for _, c := range candidates {
+		scan.Recommendations = append(scan.Recommendations, c.Recommendation)
+	}
+	slices.SortStableFunc(scan.Recommendations, byPriority)
+	for _, node := range w.Manifest.Nodes {
+		if w.isSelected(node, "table") && node.Package != w.Manifest.ProjectName {
+			scan.Skipped = append(scan.Skipped, node)
+		}
+	}
+	scan.Macros = w.macroPatchFor(scan.Recommendations)
+	scan.Converted, scan.Warnings = w.conversions(past), slices.Clone(w.warnings)
+	return scan, nil
+}
+
+// gate reads the history and gives each table model its tier.
+func (w *Workspace) gate(ctx context.Context, depth ledgerDepth) ([]*candidate, *past, error) {
+	tables := w.Models("table")
+	sources := slices.DeleteFunc(w.Upstream(tables), func(n *manifest.Node) bool { return n.Kind != manifest.Source })
+	past, err := w.readPast(ctx, slices.Concat(tables, w.Models("incremental"), sources), depth)
+	if err != nil {
+		return nil, nil, err
+	}
+	w.describe(ctx, tables, func(n *manifest.Node) warehouse.Relation { return past.histories[n.UniqueID].Relation })
+
+	sourceFacts := make(map[string]plan.SourceFacts, len(sources))
+	candidates := make([]*candidate, len(tables))
+	var passed []*manifest.Node
+	for i, node := range tables {
+		candidates[i] = w.candidate(node, past)
+		if candidates[i].facts.Source = func(id string) plan.SourceFacts { return sourceFacts[id] }; candidates[i].ROI.Tier != scoring.Low {
+			passed = append(passed, node)
+		}
+	}
+	w.Describe(ctx, w.Upstream(passed))
+	for _, node := range sources {
+		var facts plan.SourceFacts
+		facts.Rows, _ = w.size(node.UniqueID)
+		if h := past.histories[node.UniqueID]; len(h.Builds) == 0 {
+			facts.DML = dmlOf(h)
+		}
+		sourceFacts[node.UniqueID] = facts
+	}
+	return candidates, past, ctx.Err()
+}
+
+func (w *Workspace) candidate(node *manifest.Node, past *past) *candidate {
+	id := node.UniqueID
+	h := past.histories[id]
+	c := &candidate{Recommendation: &Recommendation{Node: node, History: h, DML: dmlOf(h)}}
+	w.recall(c, past)
+	history := scoring.History{Builds: w.builds(h, false), Days: past.days(id), UnchangedShare: c.facts.Series.UnchangedShare()}
+	history.Rows, history.Bytes = w.size(id)
+	if last := len(history.Builds) - 1; history.Rows == nil && last >= 0 {
+		history.Rows = history.Builds[last].Rows
+	}
+	c.ROI = scoring.Gate(history, w.settings.Thresholds)
+	if c.TierIgnored = w.IgnoreROI && c.ROI.Tier != scoring.High; c.TierIgnored {
+		c.ROI.Tier, c.ROI.InsufficientHistory = scoring.High, false
+	}
+	c.Neighbours = scoring.Neighbours(history, c.ROI)
+	c.facts.ROI, c.facts.DML, c.facts.Accepted = c.ROI, c.DML, w.Accept
+	return c
+}
+
+// draft analyses the candidates' SQL, and calls drafted with each.
+func (w *Workspace) draft(ctx context.Context, candidates []*candidate, drafted func(*candidate)) {
+	byNode := make(map[*manifest.Node]*candidate, len(candidates))
+	var nodes []*manifest.Node
+	for _, c := range candidates {
+		byNode[c.Node], nodes = c, append(nodes, c.Node)
+		if w.warehouse != nil && c.ROI.Tier != scoring.Low {
+			// How its children join it hints at its key.
+			nodes = append(nodes, w.Manifest.Children(c.Node.UniqueID)...)
+		}
+	}
+	hints := map[string][]string{}
+	w.progressf("Analysing %d table models", len(candidates))
+	w.Analyse(ctx, nodes, func(node *manifest.Node, _ shape.Model, query *shape.Query) {
+		if w.warehouse != nil {
+			w.mu.Lock()
+			for id, columns := range query.Matched() {
+				hints[id] = append(hints[id], columns...)
+			}
+			w.mu.Unlock()
+		}
+		if c := byNode[node]; c != nil {
+			w.guarded(c, func() {
+				w.draftOne(c, query)
+				w.draftSurvivors(c, query)
+			})
+			drafted(c)
+		}
+	})
+	for _, c := range candidates {
+		if c.draft != nil {
+			c.draft.Hint(hints[c.Node.UniqueID])
+		}
+	}
+}
+
+func (w *Workspace) draftOne(c *candidate, query *shape.Query) {
+	if c.Understood = query.Understood; c.ROI.Tier == scoring.Low {
+		return
+	}
+	model := plan.Model{Node: c.Node, Manifest: w.Manifest, Dialect: w.Dialect, Overrides: w.Overrides}
+	editor, obstacle := w.editor(c.Node, query.Inlined)
+	if model.Overrides.Strategy == Survivors || model.Overrides.Strategy == SurvivorsSplit {
+		model.Overrides.Strategy = scoring.NoStrategy
+	}
+	if c.editor, c.obstacle = editor, obstacle; editor != nil {
+		model.CanPlace = editor.CanPlace
+	}
+	if c.draft = plan.NewDraft(model, query); obstacle != nil {
+		c.draft.Add(*obstacle)
+	}
+	if c.History.Relation != w.Relation(c.Node) && (habitsOf(c.Node.RawCode)|w.macroHabits(c.Node))&readsTarget != 0 {
+		c.draft.Add(rules.Finding{Code: rules.SQLVaries, Detail: "the Jinja reads the target, and the builds are from another one"})
+	}
+}
+
+func byPriority(a, b *Recommendation) int {
+	order := []scoring.Status{scoring.ActionableReview, scoring.Investigate, scoring.DoNotRecommend}
+	return cmp.Or(
+		cmp.Compare(slices.Index(order, a.Status), slices.Index(order, b.Status)),
+		cmp.Compare(b.stake(b.Savings, b.ROI.AnnualCost), a.stake(a.Savings, a.ROI.AnnualCost)),
+		cmp.Compare(b.stake(b.ROI.MedianSeconds), a.stake(a.ROI.MedianSeconds)),
+		cmp.Compare(b.stake(b.ROI.Pressure), a.stake(a.ROI.Pressure)),
+		cmp.Compare(b.Score, a.Score),
+	)
+}
+
+// stake is the first known figure, raised by the neighbouring signals.
+func (r *Recommendation) stake(figures ...*float64) float64 {
+	if figure := cmp.Or(figures...); figure != nil {
+		return *figure * scoring.Urgency(r.Neighbours)
+	}
+	return 0
+}

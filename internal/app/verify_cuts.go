@@ -1,0 +1,231 @@
+package app
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/check/verify"
+	"github.com/incrementalize/incrementalize/internal/plan/naming"
+	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
+	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+// incrementalFilter is what is known of how an incremental run picks its rows.
+type incrementalFilter struct {
+	// origins are the source columns that it follows. Where the SQL does not show them, names holds the words to go by.
+	origins []shape.Origin
+	names   []string
+	// guarded holds the origins of the cutoff, when that ignores times ahead of the clock.
+	guarded                  []shape.Origin
+	readsClock, isMicrobatch bool
+}
+
+func (w *Workspace) filterOf(s *verify.Subject, r *Recommendation, model shape.Model, query *shape.Query) incrementalFilter {
+	if r == nil {
+		return w.writtenFilter(s, model, query)
+	}
+	f := incrementalFilter{origins: r.Origins, names: r.Watermarks, isMicrobatch: r.Plan.Strategy == scoring.Microbatch}
+	if anchor, ok := query.Table.Column(r.Anchor); ok && anchor.Lineage != nil {
+		f.guarded = anchor.Origins
+	}
+	return f
+}
+
+var (
+	sqlWord    = regexp.MustCompile(`\w+`)
+	upperBound = regexp.MustCompile(`<=?\s*\w+`)
+	clockWords = []string{"current_date", "current_timestamp", "getdate", "now", "sysdate", "today", "utcnow", "run_started_at", "localtimestamp"}
+)
+
+// writtenFilter reads a model that is already incremental, going by the columns that its is_incremental() blocks name.
+func (w *Workspace) writtenFilter(s *verify.Subject, model shape.Model, query *shape.Query) incrementalFilter {
+	text := incrementalText(s.Node.RawCode)
+	for _, id := range s.Node.Macros {
+		if macro := w.Manifest.Macro(id); macro != nil && macro.Package != "dbt" && (strings.Contains(macro.SQL, "is_incremental") || strings.Contains(text, macro.Name)) {
+			text += " " + macro.SQL
+		}
+	}
+	f := incrementalFilter{names: sqlWord.FindAllString(strings.ToLower(text), -1), isMicrobatch: s.Node.Config.IncrementalStrategy == "microbatch"}
+	// A comparison `<= current_timestamp` only guards the cutoff, as our own patches do.
+	unguarded := sqlWord.FindAllString(upperBound.ReplaceAllString(strings.ToLower(text), ""), -1)
+	f.readsClock = slices.ContainsFunc(clockWords, func(word string) bool { return slices.Contains(unguarded, word) })
+	if w.Overrides.Watermark != "" {
+		f.names = []string{strings.ToLower(w.Overrides.Watermark)}
+	} else if !strings.Contains(text, "is_incremental") {
+		f.names = sqlWord.FindAllString(strings.ToLower(s.Node.RawCode), -1)
+	}
+	named := func(table *shape.Table) (first string, origins []shape.Origin) {
+		for _, c := range table.Columns() {
+			if c.Lineage != nil && c.IsTime() && slices.Contains(f.names, strings.ToLower(c.Name)) {
+				first, origins = cmp.Or(first, c.Name), append(origins, c.Origins...)
+				f.readsClock = f.readsClock || c.StampsBuild()
+			}
+		}
+		return first, origins
+	}
+	s.TimeColumn, f.origins = named(query.Table)
+	stored := slices.Clone(f.origins)
+	for _, input := range model.Inputs {
+		// A joined input may have a column of the same name, so the model's own columns say which sources count.
+		_, origins := named(input.Table)
+		for _, origin := range origins {
+			if len(stored) == 0 || slices.ContainsFunc(stored, func(o shape.Origin) bool { return o.Source.ID == origin.Source.ID }) {
+				f.origins = append(f.origins, origin)
+			}
+		}
+	}
+	return f
+}
+
+// incrementalText returns the tags that call is_incremental(), and the blocks that depend on it or on a cutoff.
+func incrementalText(source string) string {
+	tokens, _ := jinja.Scan(source) // dbt parsed it
+	var text strings.Builder
+	depth := 0
+	for _, token := range tokens {
+		tag := token.In(source)
+		mentions := token.Kind != jinja.Text && (strings.Contains(tag, "is_incremental") || strings.Contains(tag, "cutoff"))
+		if token.Kind != jinja.Comment && (depth > 0 || mentions) {
+			text.WriteString(tag + " ")
+		}
+		if token.Keyword == "if" && (depth > 0 || mentions) {
+			depth++
+		} else if token.Keyword == "endif" && depth > 0 {
+			depth--
+		}
+	}
+	return text.String()
+}
+
+// planReplay chooses the inputs to cut. Only those that the filter follows are: one that is cut apart from the input it
+// is joined to would make rows late that never were.
+func (w *Workspace) planReplay(s *verify.Subject, f incrementalFilter, query *shape.Query) {
+	if f.isMicrobatch {
+		s.Obstacle = "Microbatch picks its batches by the clock, which a replay cannot turn back. Use --shadow."
+		return
+	}
+	for _, origin := range f.origins {
+		node := w.Manifest.Node(origin.Source.ID)
+		if node == nil || node == s.Node || node.Config.Materialized == "ephemeral" || slices.ContainsFunc(s.Cuts, func(c verify.Cut) bool { return c.Node == node }) {
+			continue
+		}
+		if cut, ok := w.cut(node, columnsFrom(f.origins, node), query.Table.Origins(origin.Source)); ok {
+			s.Cuts = append(s.Cuts, cut)
+		} else {
+			s.Doubt = node.Name + " has no date or timestamp to be cut by, so it ran ahead of the other inputs"
+		}
+	}
+	if len(s.Cuts) == 0 {
+		if s.Doubt, s.Cuts = "", w.guessCuts(s.Node, f.names); len(s.Cuts) > 1 {
+			s.Doubt = "the inputs to cut were chosen by their columns' names alone"
+		}
+	}
+	for i, cut := range s.Cuts {
+		times := w.timesOf(cut.Node).Times()
+		if j := slices.IndexFunc(times, func(t string) bool { return t != cut.Column && hasFolded(columnsFrom(f.guarded, cut.Node), t) }); j >= 0 {
+			s.Cuts[i].Guarded = times[j]
+		}
+		if cut.Basis == verify.ByChange && joinsItself(query, s.TimeColumn, cut.Node) {
+			s.Doubt = "a changed row of " + cut.Node.Name + " is hidden until its last version, also from the rows that are joined to it"
+		}
+	}
+	switch {
+	case len(s.Cuts) == 0:
+		s.Obstacle = "No input has a date or timestamp by which to replay it. Use --shadow."
+	case f.readsClock:
+		s.Doubt = "the filter reads the clock, which a replay cannot turn back"
+	}
+}
+
+// cut chooses how to turn one input back, given the columns that the filter follows and those that the model outputs.
+func (w *Workspace) cut(node *manifest.Node, followed, output []string) (cut verify.Cut, ok bool) {
+	source := w.timesOf(node)
+	first := func(holds func(column string) bool) string {
+		if i := slices.IndexFunc(source.Times(), holds); i >= 0 {
+			return source.Times()[i]
+		}
+		return ""
+	}
+	follows := func(column string) bool { return hasFolded(followed, column) }
+	arrival := cmp.Or(first(func(c string) bool { return source.Role(c) == naming.ArrivalTime && follows(c) }), source.TimeWithRole(naming.ArrivalTime))
+	// Hiding a row until its last change is fair only to a model which that change is known to reach.
+	change := cmp.Or(
+		first(func(c string) bool { return source.Role(c) == naming.ChangeTime && follows(c) }),
+		first(func(c string) bool { return source.Role(c) == naming.ChangeTime && hasFolded(output, c) }),
+	)
+	switch {
+	case arrival != "":
+		cut = verify.Cut{Node: node, Column: arrival, Basis: verify.ByArrival}
+	case change != "":
+		cut = verify.Cut{Node: node, Column: change, Basis: verify.ByChange}
+	default:
+		cut = verify.Cut{Node: node, Column: first(follows), Basis: verify.ByFollowed}
+	}
+	other := first(func(c string) bool { return c != cut.Column && follows(c) })
+	switch cut.Fallback = cmp.Or(other, source.TimeWithRole(naming.CreationTime)); cut.Basis {
+	case verify.ByArrival:
+		cut.Event = cut.Fallback
+	case verify.ByChange:
+		cut.Event = other
+	case verify.ByFollowed:
+		cut.Fallback = other
+	}
+	return cut, cut.Column != ""
+}
+
+// guessCuts is for SQL that does not show where its times come from. It takes the topmost inputs that have a time of
+// one of the names, or else the sources that say when their rows arrived or changed.
+func (w *Workspace) guessCuts(model *manifest.Node, names []string) []verify.Cut {
+	var named, stamped []verify.Cut
+	covered := map[string]bool{}
+	for _, node := range w.Upstream([]*manifest.Node{model}) {
+		covered[node.UniqueID] = slices.ContainsFunc(node.Parents, func(id string) bool { return covered[id] })
+		if node == model || node.Config.Materialized == "ephemeral" || covered[node.UniqueID] {
+			continue
+		}
+		times := w.timesOf(node).Times()
+		if slices.ContainsFunc(times, func(t string) bool { return hasFolded(names, t) }) {
+			cut, _ := w.cut(node, names, nil)
+			named, covered[node.UniqueID] = append(named, cut), true
+		} else if cut, ok := w.cut(node, nil, times); ok && node.Kind != manifest.Model {
+			stamped = append(stamped, cut)
+		}
+	}
+	if len(named) > 0 {
+		return named
+	}
+	return stamped
+}
+
+// timesOf describes a node by the columns that the warehouse says are times. A name alone will not do for a cut.
+func (w *Workspace) timesOf(node *manifest.Node) *shape.Source {
+	declared := w.declared(node)
+	declared.Columns = slices.DeleteFunc(declared.Columns, func(c shape.DeclaredColumn) bool { return !c.Class.IsTime() })
+	return &shape.Source{Declared: declared}
+}
+
+func joinsItself(query *shape.Query, column string, node *manifest.Node) bool {
+	if _, ok := query.Table.Column(column); !ok || column == "" {
+		return false
+	}
+	trace := query.Follow(shape.Request{Mode: shape.Since, Columns: []string{column}})
+	return slices.ContainsFunc(trace.Joined, func(side shape.Side) bool { return side.Source.ID == node.UniqueID })
+}
+
+func columnsFrom(origins []shape.Origin, node *manifest.Node) []string {
+	var columns []string
+	for _, origin := range origins {
+		if origin.Source.ID == node.UniqueID {
+			columns = append(columns, origin.Column)
+		}
+	}
+	return columns
+}
+
+func hasFolded(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
+}

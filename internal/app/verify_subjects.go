@@ -1,0 +1,146 @@
+package app
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/incrementalize/incrementalize/internal/check/verify"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/rewrite"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+// subjects lists the patches worth verifying, then the incremental models that --select picks.
+func (w *Workspace) subjects(ctx context.Context, how VerifyOptions) ([]*verify.Subject, error) {
+	scan, err := w.Scan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var subjects []*verify.Subject
+	patches := map[*manifest.Node]*Recommendation{}
+	o := w.Overrides
+	insisted := len(o.Key) > 0 || o.Watermark != "" || o.LookbackDays != nil || o.Strategy != scoring.NoStrategy
+	for _, r := range scan.Recommendations {
+		// Only another verification can lift what one refuted.
+		again := len(w.Select) > 0 && r.Verdict != nil && r.Verdict.Outcome == ledger.Diverged
+		if r.Patch != nil && (r.Status != scoring.DoNotRecommend || insisted || again) {
+			patches[r.Node], subjects = r, append(subjects, patchSubject(r))
+		} else if len(w.Select) > 0 {
+			w.warnf("%s has no patch to verify; `incrementalize explain %[1]s` says why", Name(r.Node))
+		}
+	}
+	if len(w.Select) > 0 {
+		for _, node := range w.Models("incremental") {
+			subjects = append(subjects, w.incrementalSubject(node))
+		}
+	}
+
+	var nodes []*manifest.Node
+	for _, s := range subjects {
+		nodes, s.Definition, s.Ignore = append(nodes, s.Node), w.Definition(s.Node), slices.Clone(how.Ignore)
+	}
+	w.Describe(ctx, w.Upstream(nodes))
+	w.Analyse(ctx, nodes, func(node *manifest.Node, model shape.Model, query *shape.Query) {
+		i := slices.Index(nodes, node)
+		if i < 0 {
+			return
+		}
+		for _, c := range query.Table.Columns() {
+			if c.Lineage != nil && c.StampsBuild() {
+				subjects[i].Ignore = append(subjects[i].Ignore, c.Name)
+			}
+		}
+		subjects[i].Ties = w.tiesOf(query, patches[node])
+		filter := w.filterOf(subjects[i], patches[node], model, query)
+		if how.Mode == ledger.Replay && subjects[i].Obstacle == "" {
+			w.planReplay(subjects[i], filter, query)
+		}
+	})
+	return subjects, ctx.Err()
+}
+
+func patchSubject(r *Recommendation) *verify.Subject {
+	return &verify.Subject{
+		Name: Name(r.Node), Node: r.Node, Patch: r.Patch.Files, PatchHash: PatchHash(*r.Patch),
+		Key: r.Key, TimeColumn: r.Anchor, LookbackDays: r.LookbackDays, NotBefore: frozenUntil(r.Patch.Files),
+	}
+}
+
+// tiesOf says where the rankings that a model depends on can tie, and by which of its columns the rows that they reach
+// are known.
+func (w *Workspace) tiesOf(query *shape.Query, r *Recommendation) (ties []verify.Tie) {
+	rankings := (&shape.Slice{Query: query}).Ties()
+	if r != nil && r.Anchor != "" && r.Survivor == nil {
+		rankings = append(rankings, query.Follow(shape.Request{Mode: shape.Since, Columns: []string{r.Anchor}}).Ties...)
+	}
+	for i, ranking := range rankings {
+		if slices.Index(rankings, ranking) < i {
+			continue
+		}
+		if ranking.Source == nil {
+			if r != nil && slices.ContainsFunc(r.Findings, func(f rules.Finding) bool { return f.Code == rules.RankingTies }) {
+				ties = append(ties, verify.Tie{})
+			}
+			continue
+		}
+		tie := verify.Tie{Node: w.Manifest.Node(ranking.Source.ID), Ranked: slices.Concat(ranking.Partition, ranking.Order)}
+		for _, name := range ranking.Partition {
+			for _, c := range query.Table.Columns() {
+				if c.Lineage != nil && c.Copied && len(c.Origins) == 1 && c.Origins[0].Source == ranking.Source && c.Origins[0].Column == name {
+					tie.Partition, tie.Outputs = append(tie.Partition, name), append(tie.Outputs, c.Name)
+					break
+				}
+			}
+		}
+		ties = append(ties, tie)
+	}
+	return ties
+}
+
+var dateLiteral = regexp.MustCompile(`['"](\d{4}-\d\d-\d\d)`)
+
+// frozenUntil returns when the last date that a patch writes into a model of its own began. That is the seam of a
+// history which is built once, and so must be whole from the start.
+func frozenUntil(files []rewrite.File) (until time.Time) {
+	const furthestZone = 14 * time.Hour
+	for _, file := range files {
+		if !file.Created {
+			continue
+		}
+		for _, match := range dateLiteral.FindAllStringSubmatch(file.After, -1) {
+			date, err := time.Parse(time.DateOnly, match[1])
+			if end := date.Add(furthestZone); err == nil && end.After(until) && !strings.Contains(files[0].Before, match[1]) {
+				until = end
+			}
+		}
+	}
+	return until
+}
+
+func (w *Workspace) incrementalSubject(node *manifest.Node) *verify.Subject {
+	source, err := w.Source(node)
+	s := &verify.Subject{Name: Name(node), Node: node, PatchHash: PatchHash(rewrite.Patch{Files: []rewrite.File{{Path: node.Path, After: source}}})}
+	key := node.Config.UniqueKey
+	if len(node.Keys) > 0 {
+		key = node.Keys[0].Columns
+	}
+	if len(w.Overrides.Key) > 0 {
+		key = w.Overrides.Key
+	}
+	for _, column := range key {
+		s.Key = append(s.Key, strings.Trim(column, "\"`"))
+	}
+	switch {
+	case node.Language == "python":
+		s.Obstacle = "A Python model cannot be verified, because its inputs cannot be redirected."
+	case err != nil:
+		s.Obstacle = err.Error() + ". Run `dbt compile`, then try again."
+	}
+	return s
+}

@@ -1,0 +1,59 @@
+package audit
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
+)
+
+// lineAt returns the line of an offset in the model's file.
+func (r *review) lineAt(offset int) int { return 1 + strings.Count(r.Source[:offset], "\n") }
+
+// lineOf returns the line that explains an offset in the SQL of an incremental run.
+func (r *review) lineOf(offset int) int { return r.lineAt(r.branches.Incremental.Near(max(offset, 0))) }
+
+// filterLine returns a filter's line. One inside a query that Jinja runs is placed where the result is used.
+func (r *review) filterLine(f *shape.Filter) int {
+	if i := slices.IndexFunc(r.slice.Filters, func(f *shape.Filter) bool { return f.Cutoff.From == shape.FromInput }); f.End == 0 && i >= 0 {
+		f = r.slice.Filters[i]
+	}
+	return r.lineOf(f.Start)
+}
+
+func configs(source string) []jinja.Call {
+	tokens, _ := jinja.Scan(source) // a file that does not parse is reported when it is rendered
+	var found []jinja.Call
+	for _, token := range tokens {
+		found = append(found, slices.DeleteFunc(jinja.Calls(source, token), func(c jinja.Call) bool { return c.Name != "config" })...)
+	}
+	return found
+}
+
+// configCalls returns a file's config() calls, without their white space.
+func configCalls(source string) []string {
+	var texts []string
+	for _, call := range configs(source) {
+		texts = append(texts, strings.Join(strings.Fields(call.In(source)), ""))
+	}
+	return texts
+}
+
+// setting returns where the file last gives a setting, or else its config() call. The span is empty if it has neither.
+func (r *review) setting(name string) (span jinja.Span, given bool) {
+	for _, call := range slices.Backward(configs(r.Source)) {
+		span = call.Span
+		for _, argument := range call.Arguments {
+			if argument.Name == name {
+				return argument.Span, true
+			}
+		}
+	}
+	return span, false
+}
+
+func (r *review) settingLine(name string) int {
+	span, _ := r.setting(name)
+	return r.lineAt(span.Start)
+}

@@ -1,6 +1,0 @@
-package pipeline
-
-import "github.com/incrementalize/incrementalize/telemetry"
-
-// Use gives the workspace a connection that no profile could name, such as one to a fake.
-func (w *Workspace) Use(warehouse telemetry.Warehouse) { w.warehouse = warehouse }
