@@ -25,8 +25,8 @@ type configOptions struct {
 //
 // headerEnd is where a preamble can go: outside every block, before any SQL, and after the line of the leading config
 // call. With no such call it is the top of the file, where a new call goes too, so list these edits before the preamble.
-func configEdits(source string, tokens []jinja.Token, settings []Setting, options configOptions) (edits []edit, headerEnd int, err error) {
-	calls := findConfigCalls(source, tokens)
+func configEdits(source string, tokens []jinja.Token, settings []Setting, options configOptions) (edits []Edit, headerEnd int, err error) {
+	calls := ConfigCalls(source, tokens)
 	headerEnd = findHeaderEnd(source, tokens, calls)
 	if len(settings) == 0 {
 		return nil, headerEnd, nil
@@ -48,7 +48,7 @@ func configEdits(source string, tokens []jinja.Token, settings []Setting, option
 	edits, missing := replaceSettings(source, calls, settings)
 	if home == newCallAtTop {
 		top := contentStart(source)
-		return append(edits, edit{top, top, newConfigCall(missing) + "\n"}), top, nil
+		return append(edits, Edit{top, top, newConfigCall(missing) + "\n"}), top, nil
 	}
 	if len(missing) > 0 {
 		edits = append(edits, calls[home].add(source, missing))
@@ -61,10 +61,10 @@ const newCallAtTop = -1
 
 // homeCall picks the call that takes new keys: by preference the one that sets materialized, and in any case
 // one that no call with an unknown effect on the settings comes after.
-func homeCall(calls []configCall, settings []Setting) (index int, found bool) {
+func homeCall(calls []ConfigCall, settings []Setting) (index int, found bool) {
 	index, found = newCallAtTop, true
 	for i, call := range calls {
-		_, materializes := call.entry("materialized")
+		_, materializes := call.Entry("materialized")
 		switch {
 		case call.editable():
 			if materializes || !found || index == newCallAtTop {
@@ -81,22 +81,22 @@ func homeCall(calls []configCall, settings []Setting) (index int, found bool) {
 }
 
 // replaceSettings updates each setting where it is last set, and returns those for which that place is not certain.
-func replaceSettings(source string, calls []configCall, settings []Setting) (edits []edit, missing []Setting) {
+func replaceSettings(source string, calls []ConfigCall, settings []Setting) (edits []Edit, missing []Setting) {
 	for _, setting := range settings {
 		value, found := lastValue(calls, setting)
 		if !found {
 			missing = append(missing, setting)
 		} else if value.In(source) != setting.Value {
-			edits = append(edits, edit{value.Start, value.End, setting.Value})
+			edits = append(edits, Edit{value.Start, value.End, setting.Value})
 		}
 	}
 	return edits, missing
 }
 
-func lastValue(calls []configCall, setting Setting) (jinja.Span, bool) {
+func lastValue(calls []ConfigCall, setting Setting) (jinja.Span, bool) {
 	for _, call := range slices.Backward(calls) {
 		// A keyword cannot be repeated, but a dictionary's computed key may repeat a written one.
-		if entry, ok := call.entry(setting.Name); ok && call.certain && (!call.opaque || !call.isDictionary) {
+		if entry, ok := call.Entry(setting.Name); ok && call.Certain && (!call.opaque || !call.isDictionary) {
 			return entry.Value, true
 		}
 		if call.maySet(setting) {
@@ -107,19 +107,19 @@ func lastValue(calls []configCall, setting Setting) (jinja.Span, bool) {
 }
 
 // closingCall adds a call on a line of its own after everything else.
-func closingCall(source string, settings []Setting) edit {
+func closingCall(source string, settings []Setting) Edit {
 	return closingLines(source, newConfigCall(settings))
 }
 
 // closingLines adds lines after everything else, and keeps a missing final newline missing.
-func closingLines(source, lines string) edit {
+func closingLines(source, lines string) Edit {
 	text := "\n" + strings.TrimSuffix(lines, "\n")
 	if strings.HasSuffix(source, "\n") {
 		text += "\n"
 	} else {
 		text = "\n" + text
 	}
-	return edit{len(source), len(source), text}
+	return Edit{len(source), len(source), text}
 }
 
 func newConfigCall(settings []Setting) string {
@@ -145,9 +145,9 @@ func reassignsConfig(source string, tokens []jinja.Token) bool {
 }
 
 // preferredQuote is the quote around materialized's value, or else around the file's first Jinja string.
-func preferredQuote(source string, tokens []jinja.Token, calls []configCall) string {
+func preferredQuote(source string, tokens []jinja.Token, calls []ConfigCall) string {
 	for _, call := range slices.Backward(calls) {
-		entry, _ := call.entry("materialized")
+		entry, _ := call.Entry("materialized")
 		if _, ok := jinja.StringValue(entry.Value.In(source)); ok {
 			return entry.Value.In(source)[:1]
 		}

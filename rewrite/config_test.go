@@ -19,7 +19,7 @@ func configured(source string, settings []Setting, options configOptions) (strin
 	if err != nil {
 		return "", err
 	}
-	return apply(source, append(edits, edit{headerEnd, headerEnd, "^"}))
+	return Apply(source, append(edits, Edit{headerEnd, headerEnd, "^"}))
 }
 
 // sides splits a text in which «old→new» marks each change, and ^ the end of the header.

@@ -7,22 +7,23 @@ import (
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 )
 
-// configCall is a call of config() or config.set() in a model's file.
-type configCall struct {
+// ConfigCall is a call of config() or config.set() in a model's file.
+type ConfigCall struct {
 	jinja.Span
-	// entries are its keywords, or the entries of its dictionary.
-	entries      []jinja.Argument
+	// Entries are its keywords, or the entries of its dictionary.
+	Entries      []jinja.Argument
 	isDictionary bool
-	// certain is true when it runs exactly once, whatever the target and the variables.
-	certain bool
+	// Certain is true when it runs exactly once, whatever the target and the variables.
+	Certain bool
 	// deferred is true inside a macro, which may run after the calls below it.
 	deferred bool
 	// opaque is true when it may set keys that entries do not name.
 	opaque bool
 }
 
-func findConfigCalls(source string, tokens []jinja.Token) []configCall {
-	var calls []configCall
+// ConfigCalls finds the calls that configure a model, in the order written.
+func ConfigCalls(source string, tokens []jinja.Token) []ConfigCall {
+	var calls []ConfigCall
 	macroEnd := 0
 	for i, token := range tokens {
 		if token.Keyword == "macro" {
@@ -32,20 +33,20 @@ func findConfigCalls(source string, tokens []jinja.Token) []configCall {
 			continue
 		}
 		for _, call := range jinja.Calls(source, token) {
-			found := configCall{Span: call.Span, deferred: i < macroEnd}
+			found := ConfigCall{Span: call.Span, deferred: i < macroEnd}
 			switch call.Name {
 			case "config":
-				found.entries = call.Arguments
+				found.Entries = call.Arguments
 				if len(call.Arguments) == 1 && call.Arguments[0].IsDictionary && call.Arguments[0].Name == "" {
-					found.entries, found.isDictionary = call.Arguments[0].Entries, true
+					found.Entries, found.isDictionary = call.Arguments[0].Entries, true
 				}
-				found.certain = token.Depth == 0 && isWholeTag(source, token, call.Span)
+				found.Certain = token.Depth == 0 && isWholeTag(source, token, call.Span)
 			case "config.set":
-				found.entries = []jinja.Argument{{Name: firstString(source, call)}}
+				found.Entries = []jinja.Argument{{Name: firstString(source, call)}}
 			default:
 				continue
 			}
-			found.opaque = slices.ContainsFunc(found.entries, func(entry jinja.Argument) bool { return entry.Name == "" })
+			found.opaque = slices.ContainsFunc(found.Entries, func(entry jinja.Argument) bool { return entry.Name == "" })
 			calls = append(calls, found)
 		}
 	}
@@ -73,11 +74,11 @@ func isWholeTag(source string, token jinja.Token, call jinja.Span) bool {
 	return before == "" || before == "do"
 }
 
-func (c configCall) editable() bool { return c.certain && !c.opaque && len(c.entries) > 0 }
+func (c ConfigCall) editable() bool { return c.Certain && !c.opaque && len(c.Entries) > 0 }
 
-// entry finds a key. In a dictionary that repeats it, the last one counts.
-func (c configCall) entry(name string) (jinja.Argument, bool) {
-	for _, entry := range slices.Backward(c.entries) {
+// Entry finds a key. In a dictionary that repeats it, the last one counts.
+func (c ConfigCall) Entry(name string) (jinja.Argument, bool) {
+	for _, entry := range slices.Backward(c.Entries) {
 		if entry.Name == name {
 			return entry, true
 		}
@@ -85,18 +86,18 @@ func (c configCall) entry(name string) (jinja.Argument, bool) {
 	return jinja.Argument{}, false
 }
 
-func (c configCall) maySet(setting Setting) bool {
-	_, named := c.entry(setting.Name)
+func (c ConfigCall) maySet(setting Setting) bool {
+	_, named := c.Entry(setting.Name)
 	return named || c.opaque
 }
 
 // add inserts settings after materialized, or else after the last entry, laid out like that entry.
-func (c configCall) add(source string, settings []Setting) edit {
-	at := slices.IndexFunc(c.entries, func(entry jinja.Argument) bool { return entry.Name == "materialized" })
+func (c ConfigCall) add(source string, settings []Setting) Edit {
+	at := slices.IndexFunc(c.Entries, func(entry jinja.Argument) bool { return entry.Name == "materialized" })
 	if at < 0 {
-		at = len(c.entries) - 1
+		at = len(c.Entries) - 1
 	}
-	model := c.entries[at]
+	model := c.Entries[at]
 	separator, quote := c.separator(source, at), ""
 	if c.isDictionary {
 		quote = model.Key.In(source)[:1]
@@ -106,7 +107,7 @@ func (c configCall) add(source string, settings []Setting) edit {
 	for _, setting := range settings {
 		text.WriteString(separator + quote + setting.Name + quote + equals + setting.Value)
 	}
-	return edit{model.End, model.End, text.String()}
+	return Edit{model.End, model.End, text.String()}
 }
 
 // unpadded leaves at most one space on each side of a sign: padding that lines up one name would not line up another.
@@ -117,17 +118,17 @@ func unpadded(padded string) string {
 }
 
 // separator is the comma and white space that part the entry at the index from its neighbours.
-func (c configCall) separator(source string, at int) string {
+func (c ConfigCall) separator(source string, at int) string {
 	var gap string
-	if next := min(at+1, len(c.entries)-1); next > 0 {
-		gap = source[c.entries[next-1].End:c.entries[next].Start]
+	if next := min(at+1, len(c.Entries)-1); next > 0 {
+		gap = source[c.Entries[next-1].End:c.Entries[next].Start]
 	} else {
-		opening := source[c.Start:c.entries[0].Start]
+		opening := source[c.Start:c.Entries[0].Start]
 		gap = ", " + opening[len(strings.TrimRight(opening, " \t\r\n")):]
 	}
 	lineBreak := strings.LastIndexByte(gap, '\n')
 	switch {
-	case lineBreak < 0 && len(c.entries) == 1:
+	case lineBreak < 0 && len(c.Entries) == 1:
 		return ", "
 	case lineBreak < 0:
 		return gap

@@ -9,7 +9,7 @@ import (
 
 // findHeaderEnd returns the start of the line after the last config call that precedes all SQL, or the start of the SQL
 // when the two share a line. With no such call it returns the top of the file.
-func findHeaderEnd(source string, tokens []jinja.Token, calls []configCall) int {
+func findHeaderEnd(source string, tokens []jinja.Token, calls []ConfigCall) int {
 	header := headerReader{source: source, calls: calls}
 	sqlStart := header.read(tokens)
 	for _, call := range slices.Backward(calls) {
@@ -27,7 +27,7 @@ func findHeaderEnd(source string, tokens []jinja.Token, calls []configCall) int 
 // headerReader walks what comes before a model's SQL: white space, comments of both languages and tags that print nothing.
 type headerReader struct {
 	source string
-	calls  []configCall
+	calls  []ConfigCall
 	// commentEnd is what will close the current SQL comment, and is empty outside one.
 	commentEnd string
 	// lineStarts are those outside every Jinja block and SQL comment.
@@ -75,7 +75,7 @@ func (h *headerReader) prints(token jinja.Token) bool {
 	if token.Kind != jinja.Expression {
 		return token.Keyword == "call"
 	}
-	return !slices.ContainsFunc(h.calls, func(call configCall) bool { return call.Span == token.Inner })
+	return !slices.ContainsFunc(h.calls, func(call ConfigCall) bool { return call.Span == token.Inner })
 }
 
 // readText returns the offset of the token's first byte of SQL, or -1.

@@ -9,33 +9,33 @@ import (
 
 const byteOrderMark = "\uFEFF"
 
-// edit replaces the bytes from start up to end with text. When the two are equal it inserts.
-type edit struct {
-	start, end int
-	text       string
+// Edit replaces the bytes from Start up to End with Text. When the two are equal it inserts.
+type Edit struct {
+	Start, End int
+	Text       string
 }
 
-// apply makes the edits and keeps every other byte. Line breaks in their text take the source's own ending.
+// Apply makes the edits and keeps every other byte. Line breaks in their text take the source's own ending.
 // Insertions at one offset keep their order, and come before a replacement that starts there.
-func apply(source string, edits []edit) (string, error) {
+func Apply(source string, edits []Edit) (string, error) {
 	edits = slices.Clone(edits)
-	slices.SortStableFunc(edits, func(a, b edit) int {
-		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.end, b.end))
+	slices.SortStableFunc(edits, func(a, b Edit) int {
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End))
 	})
 	ending := lineEnding(source)
 	lineBreaks := strings.NewReplacer("\r\n", ending, "\n", ending)
 	var result strings.Builder
 	copied := 0
 	for _, e := range edits {
-		if e.start < 0 || e.end < e.start || e.end > len(source) {
-			return "", fmt.Errorf("an edit of bytes %d to %d does not fit a file of %d bytes", e.start, e.end, len(source))
+		if e.Start < 0 || e.End < e.Start || e.End > len(source) {
+			return "", fmt.Errorf("an edit of bytes %d to %d does not fit a file of %d bytes", e.Start, e.End, len(source))
 		}
-		if e.start < copied {
-			return "", fmt.Errorf("two edits overlap at byte %d", e.start)
+		if e.Start < copied {
+			return "", fmt.Errorf("two edits overlap at byte %d", e.Start)
 		}
-		result.WriteString(source[copied:e.start])
-		result.WriteString(lineBreaks.Replace(e.text))
-		copied = e.end
+		result.WriteString(source[copied:e.Start])
+		result.WriteString(lineBreaks.Replace(e.Text))
+		copied = e.End
 	}
 	result.WriteString(source[copied:])
 	return result.String(), nil

@@ -72,7 +72,7 @@ func (e *Editor) Convert(plan Plan) (Patch, error) {
 		return Patch{}, err
 	}
 	header := comment(plan) + plan.Opening
-	var body []edit
+	var body []Edit
 	if plan.Closing != "" {
 		body = append(body, closingLines(source, plan.Closing))
 	}
@@ -86,7 +86,7 @@ func (e *Editor) Convert(plan Plan) (Patch, error) {
 	}
 	// A config call that closes the file must follow the filter, and one that opens it must precede the header.
 	edits := append(append(body, config...), e.headerEdit(header, headerEnd, config))
-	after, err := apply(source, edits)
+	after, err := Apply(source, edits)
 	if err != nil {
 		return Patch{}, err
 	}
@@ -102,22 +102,22 @@ func (e *Editor) Convert(plan Plan) (Patch, error) {
 }
 
 // headerEdit sets the header off with one blank line on each side.
-func (e *Editor) headerEdit(header string, at int, config []edit) edit {
+func (e *Editor) headerEdit(header string, at int, config []Edit) Edit {
 	source := e.model.Source
 	if header == "" {
-		return edit{at, at, ""}
+		return Edit{at, at, ""}
 	}
 	atTop := at == contentStart(source)
 	if !atTop && source[at-1] != '\n' {
 		header = "\n" + header
 	}
-	if !atTop || len(config) > 0 && config[len(config)-1].start == at {
+	if !atTop || len(config) > 0 && config[len(config)-1].Start == at {
 		header = "\n" + header
 	}
 	if line, _, _ := strings.Cut(source[at:], "\n"); strings.TrimSpace(line) != "" {
 		header += "\n"
 	}
-	return edit{at, at, header}
+	return Edit{at, at, header}
 }
 
 var errUnplaceable = errors.New("the filter's place in the compiled SQL cannot be found in the model's file")

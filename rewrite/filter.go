@@ -169,7 +169,7 @@ func (w *filterWriter) earlier(variable string, days int) string {
 }
 
 // edits places the filter. The opening is the text that must come before the model's SQL.
-func (w *filterWriter) edits() (opening string, edits []edit, err error) {
+func (w *filterWriter) edits() (opening string, edits []Edit, err error) {
 	filtered := map[Span]bool{}
 	for _, site := range w.Sites {
 		if filtered[site.From] {
@@ -190,5 +190,5 @@ func (w *filterWriter) edits() (opening string, edits []edit, err error) {
 	}
 	end := len(strings.TrimRight(w.model.Source, " \t\r\n"))
 	closing := fmt.Sprintf("\n{%% if %s %%}\n) as whole_model\nwhere %s\n{%% endif %%}", w.cutoff, w.predicate("", w.Output, 0))
-	return "\n{% if " + w.cutoff + " %}\nselect * from (\n{% endif %}\n", append(edits, edit{end, end, closing}), nil
+	return "\n{% if " + w.cutoff + " %}\nselect * from (\n{% endif %}\n", append(edits, Edit{end, end, closing}), nil
 }

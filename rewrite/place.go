@@ -10,7 +10,7 @@ import (
 
 // place returns the edits that filter a site while the variable named guard is set. It prefers the WHERE clause, and
 // falls back on wrapping the FROM item, which is right whatever Jinja makes of the clauses around it.
-func (e *Editor) place(site Site, predicate func(qualifier string) string, guard string) ([]edit, bool) {
+func (e *Editor) place(site Site, predicate func(qualifier string) string, guard string) ([]Edit, bool) {
 	if site.InWhere {
 		if edits, ok := e.placeInWhere(site, predicate, guard); ok {
 			return edits, true
@@ -27,18 +27,18 @@ func (e *Editor) place(site Site, predicate func(qualifier string) string, guard
 	if !site.HasAlias && site.Alias != "" {
 		closing += " as " + jinja.Escape(site.Alias)
 	}
-	return []edit{{table.Start, table.Start, when(guard, opening)}, {table.End, table.End, when(guard, closing)}}, true
+	return []Edit{{table.Start, table.Start, when(guard, opening)}, {table.End, table.End, when(guard, closing)}}, true
 }
 
 func when(guard, text string) string { return "{% if " + guard + " %}" + text + "{% endif %}" }
 
-func (e *Editor) placeInWhere(site Site, predicate func(qualifier string) string, guard string) ([]edit, bool) {
+func (e *Editor) placeInWhere(site Site, predicate func(qualifier string) string, guard string) ([]Edit, bool) {
 	source := e.model.Source
 	clauses, ok := e.aligned().Source(jinja.Span{Start: site.From.Start, End: max(site.From.End, site.Where.End)})
 	if !ok || e.hasStatement(clauses) || !e.endsClause(clauses.End) {
 		return nil, false
 	}
-	var edits []edit
+	var edits []Edit
 	keyword, qualifier := "where", ""
 	if site.Where.End > 0 {
 		keyword = "and"
@@ -48,7 +48,7 @@ func (e *Editor) placeInWhere(site Site, predicate func(qualifier string) string
 		if !ok {
 			return nil, false
 		}
-		edits = append(edits, edit{condition.Start, condition.Start, "("}, edit{condition.End, condition.End, ")"})
+		edits = append(edits, Edit{condition.Start, condition.Start, "("}, Edit{condition.End, condition.End, ")"})
 	}
 	if site.Qualify && site.Alias != "" {
 		qualifier = jinja.Escape(site.Alias) + "."
@@ -61,11 +61,11 @@ func (e *Editor) placeInWhere(site Site, predicate func(qualifier string) string
 	rest, _, _ := strings.Cut(source[clauses.End:], "\n")
 	rest = strings.TrimSuffix(rest, "\r")
 	if trailing := strings.TrimSpace(rest); trailing != "" && (!strings.HasPrefix(trailing, "--") || strings.Contains(trailing, "{")) {
-		return append(edits, edit{clauses.End, clauses.End, when(guard, " "+filter)}), true
+		return append(edits, Edit{clauses.End, clauses.End, when(guard, " "+filter)}), true
 	}
 	// A comment at the end of the line stays with the SQL that it describes.
 	end, indent := clauses.End+len(rest), "\n"+indentAt(source, clauses.Start)
-	return append(edits, edit{end, end, indent + when(guard, indent+filter+indent)}), true
+	return append(edits, Edit{end, end, indent + when(guard, indent+filter+indent)}), true
 }
 
 func indentAt(source string, offset int) string {

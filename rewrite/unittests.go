@@ -27,7 +27,7 @@ func mendUnitTests(yamlSource string, names []string) (string, error) {
 	}
 
 	editor := newYAMLEditor(yamlSource, document)
-	var edits []edit
+	var edits []Edit
 	_, list := yamlEntry(document.Content[0], "unit_tests")
 	for _, node := range list.Content {
 		var test unitTest
@@ -35,7 +35,7 @@ func mendUnitTests(yamlSource string, names []string) (string, error) {
 			edits = append(edits, editor.setFalse(node, []string{"overrides", "macros", incrementalMacro})...)
 		}
 	}
-	mended, err := apply(yamlSource, edits)
+	mended, err := Apply(yamlSource, edits)
 	if err != nil || !want.isMeaningOf(mended) {
 		return "", fmt.Errorf("cannot safely edit the unit test %s, whose YAML has shared anchors or an unusual layout; "+
 			"add `overrides: {macros: {is_incremental: false}}` to it by hand", strings.Join(lacking, ", "))

@@ -57,7 +57,7 @@ func yamlEntry(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 
 // setFalse returns the edits that create the nested keys of path, with the value false, in a mapping that has a name.
 // It returns none when the way leads through an alias.
-func (y yamlEditor) setFalse(mapping *yaml.Node, path []string) []edit {
+func (y yamlEditor) setFalse(mapping *yaml.Node, path []string) []Edit {
 	key, value := yamlEntry(mapping, path[0])
 	if key == nil {
 		return y.addAfterName(mapping, path)
@@ -79,7 +79,7 @@ func (y yamlEditor) setFalse(mapping *yaml.Node, path []string) []edit {
 }
 
 // addAfterName inserts beside the name because that line is unique, and far from what other patches change.
-func (y yamlEditor) addAfterName(mapping *yaml.Node, path []string) []edit {
+func (y yamlEditor) addAfterName(mapping *yaml.Node, path []string) []Edit {
 	key, name := yamlEntry(mapping, "name")
 	if key == nil {
 		return nil
@@ -95,34 +95,34 @@ func (y yamlEditor) addAfterName(mapping *yaml.Node, path []string) []edit {
 	if name.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 {
 		end += len(`""`)
 	}
-	return []edit{{end, end, ", " + flowEntry(path)}}
+	return []Edit{{end, end, ", " + flowEntry(path)}}
 }
 
-func (y yamlEditor) addFirst(key, mapping *yaml.Node, path []string) []edit {
+func (y yamlEditor) addFirst(key, mapping *yaml.Node, path []string) []Edit {
 	if isBlockMapping(mapping) {
 		return y.addLines(key.Line, mapping.Content[0].Column, path)
 	}
 	if len(mapping.Content) > 0 {
 		at := y.offset(mapping.Content[0])
-		return []edit{{at, at, flowEntry(path) + ", "}}
+		return []Edit{{at, at, flowEntry(path) + ", "}}
 	}
 	at := y.offset(mapping)
 	at += strings.IndexByte(y.source[at:], '{') + 1
-	return []edit{{at, at, flowEntry(path)}}
+	return []Edit{{at, at, flowEntry(path)}}
 }
 
-func (y yamlEditor) replaceNull(parent, key, null *yaml.Node, path []string) []edit {
+func (y yamlEditor) replaceNull(parent, key, null *yaml.Node, path []string) []Edit {
 	start := y.offset(null)
-	removal := edit{start: len(strings.TrimRight(y.source[:start], " \t")), end: start + len(null.Value)}
+	removal := Edit{Start: len(strings.TrimRight(y.source[:start], " \t")), End: start + len(null.Value)}
 	if isBlockMapping(parent) {
-		return append([]edit{removal}, y.addLines(key.Line, key.Column+y.step, path)...)
+		return append([]Edit{removal}, y.addLines(key.Line, key.Column+y.step, path)...)
 	}
-	removal.text = " {" + flowEntry(path) + "}"
-	return []edit{removal}
+	removal.Text = " {" + flowEntry(path) + "}"
+	return []Edit{removal}
 }
 
 // addLines writes path in block style after a line, starting in a column. Both count from 1.
-func (y yamlEditor) addLines(line, column int, path []string) []edit {
+func (y yamlEditor) addLines(line, column int, path []string) []Edit {
 	var text strings.Builder
 	for depth, key := range path {
 		text.WriteString("\n" + strings.Repeat(" ", column-1+depth*y.step) + key + ":")
@@ -131,7 +131,7 @@ func (y yamlEditor) addLines(line, column int, path []string) []edit {
 	if line < len(y.lineStarts) {
 		end = len(strings.TrimSuffix(y.source[:y.lineStarts[line]-1], "\r"))
 	}
-	return []edit{{end, end, text.String() + " false"}}
+	return []Edit{{end, end, text.String() + " false"}}
 }
 
 func flowEntry(path []string) string {
