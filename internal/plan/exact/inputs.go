@@ -24,6 +24,11 @@ type Input struct {
 
 // Bind binds a model's SQL to its inputs.
 func Bind(sql string, d *dialect.Dialect, inputs []Input) (*rel.Query, error) {
+	return bind.SQL(sql, d, Catalog(sql, inputs))
+}
+
+// Catalog finds the input that a name in some SQL stands for.
+func Catalog(sql string, inputs []Input) bind.Catalog {
 	byName := map[string][]Input{}
 	for _, input := range inputs {
 		if len(input.Path) > 0 {
@@ -31,7 +36,7 @@ func Bind(sql string, d *dialect.Dialect, inputs []Input) (*rel.Query, error) {
 			byName[name] = append(byName[name], input)
 		}
 	}
-	return bind.SQL(sql, d, func(path []string) *rel.Table {
+	return func(path []string) *rel.Table {
 		namesakes := byName[strings.ToLower(path[len(path)-1])]
 		if i := slices.IndexFunc(namesakes, func(input Input) bool { return samePath(input.Path, path) }); i >= 0 {
 			return namesakes[i].Table
@@ -41,7 +46,7 @@ func Bind(sql string, d *dialect.Dialect, inputs []Input) (*rel.Query, error) {
 			return namesakes[0].Table
 		}
 		return nil
-	})
+	}
 }
 
 // samePath lets the written path leave out its database.

@@ -23,12 +23,20 @@ type Catalog func(path []string) *rel.Table
 const maxColumns = 300_000
 
 // SQL parses and binds a query. Its error is a [*parse.Error].
-func SQL(sql string, d *dialect.Dialect, catalog Catalog) (query *rel.Query, err error) {
-	tree, err := parse.Parse(sql, d)
-	if err != nil {
+func SQL(sql string, d *dialect.Dialect, catalog Catalog) (*rel.Query, error) {
+	return (&binder{sql: sql, dialect: d, catalog: catalog}).bind()
+}
+
+// Loosely binds a query whose tables will not be swapped for narrowed copies, and so accepts what only that forbids. A
+// CTE that the catalog knows by name, as it may an ephemeral model's, is read as a table.
+func Loosely(sql string, d *dialect.Dialect, catalog Catalog) (*rel.Query, error) {
+	return (&binder{sql: sql, dialect: d, catalog: catalog, loose: true}).bind()
+}
+
+func (b *binder) bind() (query *rel.Query, err error) {
+	if b.root, err = parse.Parse(b.sql, b.dialect); err != nil {
 		return nil, err
 	}
-	b := &binder{sql: sql, dialect: d, catalog: catalog, root: tree}
 	defer func() {
 		switch fault := recover().(type) {
 		case nil:
@@ -38,9 +46,12 @@ func SQL(sql string, d *dialect.Dialect, catalog Catalog) (query *rel.Query, err
 			panic(fault)
 		}
 	}()
-	result := b.query(tree, nil, nil)
+	result := b.query(b.root, nil, nil)
 	rel.Number(result.node)
 	query = &rel.Query{Root: result.node, Scans: b.scans, Complete: result.complete(), Unordered: result.unordered}
+	if b.loose {
+		query.Selects, query.Find = b.selects, func(name string) *rel.Expr { return lookup(result.fields, name) }
+	}
 	for _, f := range result.fields {
 		if f.rest != nil {
 			query.Rest = append(query.Rest, f.rest.columns...)
@@ -58,6 +69,8 @@ type binder struct {
 	root    *parse.Query
 	scans   []*rel.Scan
 	columns int
+	loose   bool
+	selects []*rel.Select
 }
 
 func (b *binder) fail(at int, format string, args ...any) {

@@ -96,6 +96,7 @@ func (blk *block) filter(input rel.Node, conditions []*rel.Expr, clause *parse.E
 func (b *binder) selectBlock(s *parse.Select, order []parse.OrderItem, with *ctes, outer *scope) relation {
 	blk := b.newBlock(with, outer)
 	node := blk.from(s.From, s.Start)
+	from := node
 	if s.ConnectBy != nil {
 		b.fail(s.ConnectBy.Start, "CONNECT BY is not analysed")
 	}
@@ -119,7 +120,14 @@ func (b *binder) selectBlock(s *parse.Select, order []parse.OrderItem, with *cte
 			}
 		}
 	}
-	node = blk.filter(blk.filter(node, having, s.Having), qualify, s.Qualify)
+	node = blk.filter(node, having, s.Having)
+	for _, pending := range blk.steps {
+		// Every window sees the rows that QUALIFY drops.
+		if _, isWindow := pending.node.(*rel.Window); isWindow && s.Qualify != nil && b.loose {
+			node = blk.place(node, rel.RefTo(pending.column))
+		}
+	}
+	node = blk.filter(node, qualify, s.Qualify)
 	for _, pending := range blk.steps {
 		node = blk.place(node, rel.RefTo(pending.column))
 	}
@@ -127,7 +135,7 @@ func (b *binder) selectBlock(s *parse.Select, order []parse.OrderItem, with *cte
 	at := rel.Operator{At: s.Start}
 	switch {
 	case s.DistinctOn != nil:
-		node = &rel.Top{Operator: at, Input: node, Partition: partition, Order: sortKeys}
+		node = &rel.Top{Operator: at, Input: node, Partition: partition, Order: sortKeys, Written: order}
 	case s.Distinct:
 		node = &rel.Aggregate{Operator: at, Input: node, Keys: result.columns(), ByRest: len(result.rests()) > 0}
 	}
@@ -137,7 +145,9 @@ func (b *binder) selectBlock(s *parse.Select, order []parse.OrderItem, with *cte
 	if s.Top != nil {
 		node = b.limit(node, s.Top.Start, s.Extra, with, outer)
 	}
-	result.node = node
+	if result.node = node; b.loose {
+		b.selects = append(b.selects, &rel.Select{Written: s, From: from, Root: node, Input: listFields(blk.scope.fields), Output: listFields(result.fields)})
+	}
 	return result
 }
 
@@ -295,7 +305,7 @@ func (blk *block) sortKeys(order []parse.OrderItem, output relation) []*rel.Expr
 	var keys []*parse.Expr
 	var positional []*rel.Expr
 	for _, item := range order {
-		if e := item.Expr; e.Kind == parse.Number || e.Kind == parse.Keyword || strings.EqualFold(blk.sql[e.Start:e.End], "all") {
+		if e := item.Expr; e.Kind == parse.Number && !blk.loose || e.Kind == parse.Keyword || strings.EqualFold(blk.sql[e.Start:e.End], "all") {
 			positional = output.everything()
 		} else {
 			keys = append(keys, e)

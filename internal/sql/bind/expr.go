@@ -73,7 +73,7 @@ func (blk *block) literal(e *parse.Expr) *rel.Expr {
 }
 
 func (blk *block) scalar(e *parse.Expr, kind rel.ExprKind, op string, args []*rel.Expr) *rel.Expr {
-	value := rel.Expr{Kind: kind, Op: op, Detail: e.Text, Text: blk.around(e), At: e.Start}.With(args)
+	value := rel.Expr{Kind: kind, Op: op, Detail: e.Text, Text: blk.around(e), At: e.Start, Written: e}.With(args)
 	if value.Class = blk.classOf(value); value.Text == nil {
 		value.Kind = max(kind, rel.Derived)
 	}
@@ -131,7 +131,7 @@ func (blk *block) call(e *parse.Expr) *rel.Expr {
 		partition = blk.exprs(e.Over.PartitionBy)
 		args = slices.Concat(args, partition, blk.windowOrder(e.Over))
 	}
-	value := rel.Expr{Kind: max(rel.Derived, functionKinds[function]), Op: e.Op, At: e.Start}.With(args)
+	value := rel.Expr{Kind: max(rel.Derived, functionKinds[function]), Op: e.Op, At: e.Start, Written: e}.With(args)
 	value.Class = blk.classOf(value)
 	at := rel.Operator{At: e.Start}
 	switch {
@@ -204,7 +204,7 @@ func (blk *block) subquery(e *parse.Expr) *rel.Expr {
 		}
 	}
 	value := rel.From(strings.TrimSpace(e.Op+" subquery"), args...)
-	value.At = e.Start
+	value.At, value.Written = e.Start, e
 	s := blk.addStep("", apply, value)
 	s.correlated, apply.Result = correlated(inner.node), s.column
 	if e.Op == "all" {

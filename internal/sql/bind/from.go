@@ -79,7 +79,7 @@ func (blk *block) source(src *parse.Source) item {
 }
 
 func (blk *block) table(src *parse.Source) (relation, *rel.Scan) {
-	if len(src.Table) == 1 {
+	if len(src.Table) == 1 && (!blk.loose || blk.catalog([]string{blk.stored(src.Table[0])}) == nil) {
 		if bound, ok := blk.cte(src.Table[0], blk.with); ok {
 			return bound, nil
 		}
@@ -88,7 +88,7 @@ func (blk *block) table(src *parse.Source) (relation, *rel.Scan) {
 	for i, part := range src.Table {
 		path[i] = blk.stored(part)
 	}
-	if src.Only {
+	if src.Only && !blk.loose {
 		blk.fail(src.Start, "ONLY leaves out the tables that inherit from this one, which a checksum would count")
 	}
 	written := blk.sql[src.Start:src.End]

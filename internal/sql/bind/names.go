@@ -64,7 +64,7 @@ func (blk *block) name(e *parse.Expr) *rel.Expr {
 	if value == nil {
 		blk.fail(e.Start, "nothing that the query reads has a column %s", path[0].Name)
 	}
-	if c := value.Column; c != nil && slices.Contains(systemColumns, strings.ToLower(c.Name)) && !listed(c) {
+	if c := value.Column; c != nil && !blk.loose && slices.Contains(systemColumns, strings.ToLower(c.Name)) && !listed(c) {
 		blk.fail(e.Start, "%s says where a row is stored, which can change while the row does not", c.Name)
 	}
 	for _, name := range fields {
@@ -90,7 +90,7 @@ func (blk *block) qualified(path []parse.Ident, at int) (*rel.Expr, []parse.Iden
 			if src == nil || q > 0 && (src.unaliased == nil || known(s.fields, blk.stored(path[0])) >= 0) {
 				continue
 			}
-			if q > 0 {
+			if q > 0 && !blk.loose {
 				blk.fail(at, "a column is named with its table's schema; give the table an alias")
 			}
 			blk.read(s, src, path[q])

@@ -78,6 +78,15 @@ func (r relation) named() []field {
 	return slices.DeleteFunc(slices.Clone(r.fields), func(f field) bool { return f.rest != nil })
 }
 
+func listFields(fields []field) (named []rel.Field) {
+	for _, f := range fields {
+		if f.rest == nil {
+			named = append(named, rel.Field{Name: f.name, Column: f.column})
+		}
+	}
+	return named
+}
+
 func (r relation) rests() []*rest { return restsOf(r.fields) }
 
 func restsOf(fields []field) []*rest {

@@ -168,10 +168,17 @@ func equalColumns(e *Expr) (a, b *Column, ok bool) {
 
 // FirstOnly returns the window of a condition that keeps one row of each partition: row_number() = 1.
 func FirstOnly(condition *Expr) *Window {
-	if !condition.Is("=") && !condition.Is("<=") || condition.Args[0].Kind != Ref || condition.Args[1].Kind != Literal || condition.Args[1].Detail != "1" {
+	if condition.Kind != Scalar || len(condition.Args) != 2 {
 		return nil
 	}
-	if window, ok := condition.Args[0].Column.Owner.(*Window); ok && window.Column.Value.Op == "row_number" {
+	number, form := condition.Args[0], "n "+condition.Op+" "+condition.Args[1].Detail
+	if number.Kind == Literal {
+		number, form = condition.Args[1], number.Detail+" "+condition.Op+" n"
+	}
+	if number.Kind != Ref || !slices.Contains([]string{"n = 1", "n <= 1", "n < 2", "1 = n", "1 >= n", "2 > n"}, form) {
+		return nil
+	}
+	if window, ok := number.Column.Owner.(*Window); ok && window.Column.Value.Op == "row_number" {
 		return window
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // ExprKind says what an expression's value depends on.
@@ -43,6 +44,8 @@ type Expr struct {
 	Class dialect.Class
 	// At is its offset in the SQL.
 	At int
+	// Written is the syntax that an operator, a call or a subquery was bound from. It is nil for what the binder made up.
+	Written *parse.Expr
 	// size counts its nodes as if none were shared.
 	size int
 }

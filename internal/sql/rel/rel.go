@@ -23,6 +23,10 @@ type Query struct {
 	Unordered bool
 	// Scans lists every scan, in the order in which they were bound.
 	Scans []*Scan
+	// Selects lists every use of a SELECT, each after those that it reads. Only a loose binding has this, and Find.
+	Selects []*Select
+	// Find resolves a name in the output, or returns nil. One that only a star can supply is added to its scan.
+	Find func(name string) *Expr
 }
 
 // Field is a column under the name that a query gives it. The name is as the warehouse stores it, and may be empty.
@@ -185,6 +189,8 @@ type Top struct {
 	Operator
 	Input            Node
 	Partition, Order []*Expr
+	// Written is the ORDER BY that Order was bound from.
+	Written []parse.OrderItem
 }
 
 // Sort orders the rows of a subquery, which an aggregate above it may notice.
