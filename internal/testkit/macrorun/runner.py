@@ -53,7 +53,8 @@ class Dbt:
         declaration = re.compile(r"(\{%-?\s*macro\s+)(\w+)")
         self.file = environment.from_string(declaration.sub(r"\1dbt_macro__\2", setup["file"]))
         self.macros = {name: self.macro(name) for _, name in declaration.findall(setup["file"])}
-        self.guarded = environment.from_string(setup["opening"] + "{{ model_sql }}\n" + setup["closing"])
+        self.raw_code = setup["opening"] + "{{ model_sql }}\n" + setup["closing"]
+        self.guarded = environment.from_string(self.raw_code)
         self.pre_hook, self.post_hook = ({"sql": setup[key], "transaction": True} for key in ("pre_hook", "post_hook"))
         self.hooks = [environment.from_string(hook["sql"]) for hook in (self.pre_hook, self.post_hook)]
         self.connection = self.module = self.statement = None
@@ -89,7 +90,7 @@ class Dbt:
         )
         model = {
             "name": this.identifier, "unique_id": MODEL_ID, "resource_type": "model", "config": dict(config), "columns": {},
-            "depends_on": {"nodes": [table["id"] for table in case["inputs"]]},
+            "raw_code": self.raw_code, "depends_on": {"nodes": [table["id"] for table in case["inputs"]]},
         }
         return dict(
             self.macros, this=this, model=model, config=config, execute=True, graph={"nodes": nodes, "sources": sources},
