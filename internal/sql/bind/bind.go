@@ -27,8 +27,9 @@ func SQL(sql string, d *dialect.Dialect, catalog Catalog) (*rel.Query, error) {
 	return (&binder{sql: sql, dialect: d, catalog: catalog}).bind()
 }
 
-// Loosely binds a query whose tables will not be swapped for narrowed copies, and so accepts what only that forbids. A
-// CTE that the catalog knows by name, as it may an ephemeral model's, is read as a table.
+// Loosely binds a query whose tables will not be swapped for narrowed copies, and so accepts what only that forbids.
+// Where stars hide columns it goes by their names, which suits a diagnosis but proves nothing. A CTE that the catalog knows
+// by name, as it may an ephemeral model's, is read as a table.
 func Loosely(sql string, d *dialect.Dialect, catalog Catalog) (*rel.Query, error) {
 	return (&binder{sql: sql, dialect: d, catalog: catalog, loose: true}).bind()
 }

@@ -33,6 +33,14 @@ func (blk *block) condition(e *parse.Expr) []*rel.Expr {
 }
 
 func (blk *block) expr(e *parse.Expr) *rel.Expr {
+	value := blk.meaning(e)
+	if blk.loose && value.Written == nil {
+		value.Written = e
+	}
+	return value
+}
+
+func (blk *block) meaning(e *parse.Expr) *rel.Expr {
 	switch e.Kind {
 	case parse.Column:
 		return blk.name(e)

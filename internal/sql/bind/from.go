@@ -109,7 +109,7 @@ func (blk *block) table(src *parse.Source) (relation, *rel.Scan) {
 	}
 	bound.unordered = !table.Complete && len(table.Columns) > 0
 	bound.fields = append(bound.fields, field{rest: &rest{
-		columns: []*rel.Column{scan.Rest}, complete: table.Complete, scans: []*rel.Scan{scan},
+		columns: []*rel.Column{scan.Rest}, complete: table.Complete, scans: []*rel.Scan{scan}, loose: blk.loose,
 		find: func(name string) *rel.Column {
 			if c := scanColumn(scan, name); c != nil {
 				return c
@@ -226,7 +226,7 @@ func (blk *block) usingNames(src *parse.Source, left, right []field) []string {
 		return names
 	}
 	both := relation{fields: slices.Concat(left, right)}
-	if !both.complete() {
+	if !both.complete() && !blk.loose {
 		blk.fail(src.Start, "the columns of a NATURAL JOIN are not known")
 	}
 	for _, r := range both.rests() {

@@ -61,7 +61,9 @@ func (blk *block) name(e *parse.Expr) *rel.Expr {
 	if value == nil {
 		value, fields = blk.unqualified(blk.stored(path[0]), len(path) == 1), path[1:]
 	}
-	if value == nil {
+	if value == nil && blk.loose {
+		value = rel.Either(blk.stored(path[0]))
+	} else if value == nil {
 		blk.fail(e.Start, "nothing that the query reads has a column %s", path[0].Name)
 	}
 	if c := value.Column; c != nil && !blk.loose && slices.Contains(systemColumns, strings.ToLower(c.Name)) && !listed(c) {
@@ -190,14 +192,21 @@ func (blk *block) aliasOrColumn(name string, aliased *rel.Column) *rel.Expr {
 	case blk.scope.knows(name):
 		column := lookup(blk.scope.fields, name)
 		if blk.precedence == disputed && column.Column != aliased {
-			return rel.From(name, column, alias)
+			return blk.either(name, column, alias)
 		}
 		return column
 	case blk.precedence == columnFirst && !(relation{fields: blk.scope.fields}).complete():
-		return rel.From(name, anyOf(name, rests), alias)
+		return blk.either(name, anyOf(name, rests), alias)
 	}
 	for _, r := range rests {
 		r.relyOnLacking(name)
 	}
 	return alias
+}
+
+func (b *binder) either(name string, meanings ...*rel.Expr) *rel.Expr {
+	if b.loose {
+		return rel.Either(name, meanings...)
+	}
+	return rel.From(name, meanings...)
 }

@@ -34,6 +34,8 @@ type rest struct {
 	find   func(name string) *rel.Column
 	hidden []string
 	scans  []*rel.Scan
+	// loose is true when a name that is only perhaps among them may be looked up all the same.
+	loose bool
 }
 
 func (r *rest) mayHave(name string) bool {
@@ -149,6 +151,20 @@ func guess(rests []*rest, name string, complete bool) *rel.Expr {
 }
 
 func anyOf(name string, rests []*rest) *rel.Expr {
+	if !slices.ContainsFunc(rests, func(r *rest) bool { return r.loose }) {
+		return allOf(name, rests)
+	}
+	meanings := make([]*rel.Expr, len(rests))
+	for i, r := range rests {
+		meanings[i] = rel.RefTo(r.find(name))
+	}
+	return rel.Either(name, meanings...)
+}
+
+// unlisted is a value that depends on every column which is not known by name.
+func (r relation) unlisted() *rel.Expr { return allOf("rest", r.rests()) }
+
+func allOf(name string, rests []*rest) *rel.Expr {
 	var all []*rel.Expr
 	for _, r := range rests {
 		all = append(all, rel.RefsTo(r.columns)...)

@@ -1,7 +1,9 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
@@ -23,13 +25,17 @@ func (b *binder) setOp(op *parse.SetOp, with *ctes, outer *scope) relation {
 	}
 
 	names, lined := lineUp(branches, op.ByName)
+	if b.loose && (lined == nil || !op.ByName && len(branches[0].rests()) > 0) {
+		result.fields = alignLoosely(branches, op.ByName, add)
+		return result
+	}
 	for i, name := range names {
 		result.fields = append(result.fields, field{name: name, column: add(name, lined[i])})
 	}
 	var others rest
 	unlisted := make([]*rel.Expr, len(branches))
 	for i, branch := range branches {
-		unlisted[i] = anyOf("rest", branch.rests())
+		unlisted[i] = branch.unlisted()
 		if lined == nil {
 			unlisted[i] = rel.From("rest", branch.everything()...)
 		}
@@ -45,6 +51,43 @@ func (b *binder) setOp(op *parse.SetOp, with *ctes, outer *scope) relation {
 		result.fields = append(result.fields, field{rest: &others})
 	}
 	return result
+}
+
+// alignLoosely takes the first branch's columns. It finds each in the others by position where that is known, and else by name.
+func alignLoosely(branches []relation, byName bool, add func(string, []*rel.Expr) *rel.Column) (fields []field) {
+	inOrder := func(r relation) bool { return !byName && r.complete() && !r.unordered }
+	placed, unlisted := make([][]field, len(branches)), make([]*rel.Expr, len(branches))
+	for i, branch := range branches {
+		if i == 0 || inOrder(branch) && inOrder(branches[0]) {
+			placed[i] = branch.named()
+		}
+		unlisted[i] = branch.unlisted()
+	}
+	align := func(name string, place int) *rel.Column {
+		sources := make([]*rel.Expr, len(branches))
+		for i, branch := range branches {
+			if place >= 0 && place < len(placed[i]) {
+				sources[i] = rel.RefTo(placed[i][place].column)
+			} else {
+				sources[i] = cmp.Or(lookup(branch.fields, name), rel.Either(name))
+			}
+		}
+		return add(name, sources)
+	}
+	for place, f := range placed[0] {
+		fields = append(fields, field{name: f.name, column: align(f.name, place)})
+	}
+	if len(branches[0].rests()) == 0 {
+		return fields
+	}
+	found := map[string]*rel.Column{}
+	find := func(name string) *rel.Column {
+		if key := strings.ToLower(name); found[key] == nil {
+			found[key] = align(name, -1)
+		}
+		return found[strings.ToLower(name)]
+	}
+	return append(fields, field{rest: &rest{columns: []*rel.Column{add("*", unlisted)}, complete: branches[0].complete() && !byName, loose: true, find: find}})
 }
 
 // lineUp gives each output column's name, and its value in each branch. It returns nil when stars hide that.

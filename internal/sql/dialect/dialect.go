@@ -59,6 +59,20 @@ type Dialect struct {
 	ZonedByDefault bool
 	// StrictTimeTypes is true when dates, datetimes and timestamps cannot be compared with each other.
 	StrictTimeTypes bool
+	// EnforcesKeys is true when a primary key or a unique constraint rejects duplicates.
+	EnforcesKeys bool
+	// PrefersDistinctOn is true when DISTINCT ON is the surer way to keep the first row of each key.
+	PrefersDistinctOn bool
+	// CopiesGrants is true when replacing a view drops its grants unless copy_grants is set.
+	CopiesGrants bool
+	// ViewNeedsFullRefresh is true when dbt replaces a table with a view only under --full-refresh.
+	ViewNeedsFullRefresh bool
+	// StarWithout is the keyword that leaves columns out of a star, if there is one.
+	StarWithout string
+	// MaxName is the length at which a relation's name is silently cut short, or 0.
+	MaxName int
+	// Adapter is what dbt's adapter makes of a model's incremental settings.
+	Adapter Adapter
 
 	builtIns func() builtIns
 

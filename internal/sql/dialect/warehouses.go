@@ -7,6 +7,8 @@ var Snowflake = &Dialect{
 	builtIns:      lazyBuiltIns("snowflake"),
 	Strategies:    []string{"merge", "append", "delete+insert", "microbatch"},
 	DynamicTables: true, NestedRecursion: true, OwnOffsets: true,
+	CopiesGrants: true, StarWithout: "exclude",
+	Adapter: Adapter{DefaultStrategy: "merge", Overwrites: WholeTable, NeedsLiteral: true},
 
 	now:       "current_timestamp",
 	minusDays: "dateadd(day, -{n}, {x})",
@@ -25,6 +27,8 @@ var BigQuery = &Dialect{
 	builtIns:    lazyBuiltIns("bigquery"),
 	Strategies:  []string{"merge", "insert_overwrite", "microbatch"},
 	Partitioned: true, StrictTimeTypes: true, ZonedByDefault: true, GroupsByAlias: true,
+	ViewNeedsFullRefresh: true, StarWithout: "except",
+	Adapter: Adapter{DefaultStrategy: "merge", Rejects: []string{"append", "delete+insert"}, Overwrites: Partitions, NeedsLiteral: true},
 
 	now:       "current_timestamp()",
 	minusDays: "date_sub(cast({x} as date), interval {n} day)",
@@ -43,6 +47,7 @@ var Redshift = &Dialect{
 	builtIns:   lazyBuiltIns("redshift"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 6}, NamesCasts: true, SlowMerge: true,
+	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}, Parent: "postgres"},
 
 	now:       "getdate()",
 	minusDays: "{x} - interval '{n} day'",
@@ -61,6 +66,8 @@ var Postgres = &Dialect{
 	builtIns:   lazyBuiltIns("postgres"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true, RefreshesByUnit: true,
+	EnforcesKeys: true, PrefersDistinctOn: true, MaxName: 63,
+	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}},
 
 	now:       "current_timestamp",
 	minusDays: "{x} - interval '{n} day'",
@@ -79,6 +86,9 @@ var DuckDB = &Dialect{
 	builtIns:   lazyBuiltIns("duckdb"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 10}, NestedRecursion: true, RefreshesByUnit: true,
+	// Version 1.5.1 mistakes one key column for another when QUALIFY is applied to a union.
+	PrefersDistinctOn: true, EnforcesKeys: true, StarWithout: "exclude",
+	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}},
 
 	now:       "current_timestamp",
 	minusDays: "{x} - interval '{n} day'",
@@ -95,7 +105,8 @@ var Databricks = &Dialect{
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
 	builtIns:   lazyBuiltIns("databricks"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
-	QuotesKeys: true, ZonedByDefault: true,
+	QuotesKeys: true, ZonedByDefault: true, StarWithout: "except",
+	Adapter: Adapter{DefaultStrategy: "merge", Overwrites: Partitions, MatchesNulls: true, PredicatesFilterSlice: true, Parent: "spark"},
 
 	now:       "current_timestamp()",
 	minusDays: "{x} - interval {n} day",

@@ -209,6 +209,8 @@ func (r *renderer) test(name string, v value) value {
 	switch {
 	case name == "defined":
 		return r.negate(r.test("undefined", v))
+	case v.kind != symbolic && (name == "true" || name == "false"):
+		return boolOf(v.kind == boolean && (v.number == 1) == (name == "true"))
 	case v.is(Fetched) && name == "none":
 		return r.negate(v)
 	case v.is(Fetched) && name == "undefined", v.kind != symbolic && testsKind:

@@ -57,8 +57,11 @@ func Derive(node Node) Dependencies {
 		return joinKeys(n)
 	case *Aggregate:
 		d := Derive(n.Input)
+		// A key of the input that is among the groups is often much smaller than all of them.
+		grouped := SetOf(n.Keys...)
+		kept := slices.DeleteFunc(slices.Clone(d.Keys), func(key []*Column) bool { return len(key) >= len(n.Keys) || !grouped.HasAll(key) })
 		if d.Keys = nil; !n.HasSets {
-			d.Keys = [][]*Column{n.Keys}
+			d.Keys = append([][]*Column{n.Keys}, kept...)
 		}
 		return d
 	case *Top:
@@ -71,6 +74,10 @@ func Derive(node Node) Dependencies {
 		}
 	case *Unnest:
 		return Dependencies{implications: Derive(n.Input).implications}
+	case *Opaque:
+		if n.Barrier == Limit || n.Barrier == Sample {
+			return Derive(n.Below[0])
+		}
 	case *Apply, *Window, *Sort:
 		return Derive(n.Inputs()[0])
 	}

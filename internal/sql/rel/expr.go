@@ -45,6 +45,7 @@ type Expr struct {
 	// At is its offset in the SQL.
 	At int
 	// Written is the syntax that an operator, a call or a subquery was bound from. It is nil for what the binder made up.
+	// A loose binding gives it to names and literals too.
 	Written *parse.Expr
 	// size counts its nodes as if none were shared.
 	size int
@@ -67,6 +68,14 @@ func RefsTo(columns []*Column) []*Expr {
 
 // From is a value that depends on the arguments in a way that need not be known.
 func From(op string, args ...*Expr) *Expr { return Expr{Kind: Derived, Op: op}.With(args) }
+
+// Either is a name that has one of several meanings, or none that is known. Only a loose binding has these.
+func Either(name string, meanings ...*Expr) *Expr {
+	return Expr{Kind: Derived, Op: "either", Detail: name}.With(meanings)
+}
+
+// IsEither reports whether it was made by [Either]. Its Detail is then the name.
+func (e *Expr) IsEither() bool { return e.Kind == Derived && e.Op == "either" }
 
 // Infix joins the arguments with an operator.
 func Infix(op string, args ...*Expr) *Expr {
@@ -155,7 +164,7 @@ func (e *Expr) Equal(other *Expr) bool {
 	if e == other {
 		return true
 	}
-	repeatable := e.Kind <= Scalar || e.Kind == Unknown || e.Kind == Clock
+	repeatable := e.Kind <= Scalar || e.Kind == Unknown || e.Kind == Clock || e.IsEither()
 	return repeatable && e.Kind == other.Kind && e.Column == other.Column && e.Op == other.Op && e.Detail == other.Detail &&
 		slices.EqualFunc(e.Args, other.Args, (*Expr).Equal) && slices.EqualFunc(e.Text, other.Text, sameSyntax)
 }

@@ -23,6 +23,7 @@ func TestKeys(t *testing.T) {
 		{`select channel, customer_id from orders where customer_id = 1 group by all`, "channel", true},
 		{`select ordered_at, date(ordered_at) as day from orders group by 1, 2`, "ordered_at", true},
 		{`select ordered_at, date(ordered_at) as day from orders group by 1, 2`, "day", false},
+		{`select order_id, channel from orders group by 1, 2`, "order_id", true},
 		{`select channel from orders group by rollup(channel)`, "channel", false},
 		{`select * from orders qualify row_number() over (partition by customer_id) = 1`, "customer_id", true},
 		{`select * from orders qualify rank() over (partition by customer_id) = 1`, "customer_id", false},
