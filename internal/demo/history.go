@@ -32,6 +32,7 @@ var workloads = []workload{
 	{model: "review_requests", seconds: 450, rows: 74e6},
 	{model: "dim_books", seconds: 4, rows: 600},
 	{model: "fct_newsletter_opens", seconds: 600, rows: 36e6, convertedDaysAgo: 12},
+	{model: "order_summaries", seconds: 1860, rows: 108e6},
 }
 
 // history simulates an export of Snowflake's QUERY_HISTORY, up to and including the build that starts at until.

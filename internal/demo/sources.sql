@@ -19,6 +19,12 @@ select
     genre_of(pick(i, 1, 6)) as genre
 from range(1, 601) as t(i);
 
+-- One customer is forgotten on the last day.
+create or replace table raw.customers as
+select i as id, 'reader' || i || '@example.com' as email
+from range(1, 3001) as t(i)
+where i <> 1207 or getvariable('now') < getvariable('opened') + interval 180 days;
+
 create or replace table raw.orders as
 with placed as (
     select

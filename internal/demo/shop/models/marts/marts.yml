@@ -16,6 +16,8 @@ models:
     columns:
       - name: order_line_id
         data_tests: [unique, not_null]
+  - name: order_summaries
+    description: One row for each order of a customer who has not been forgotten.
   - name: daily_searches
     columns:
       - name: search_date

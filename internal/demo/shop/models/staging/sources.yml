@@ -5,6 +5,8 @@ sources:
     schema: raw
     tables:
       - name: books
+      - name: customers
+        description: A customer who asks to be forgotten is deleted.
       - name: orders
       - name: order_lines
       - name: reviews
