@@ -52,7 +52,7 @@ func NewCollector(options CollectorOptions) *Collector {
 
 // Add takes one statement of query history.
 func (c *Collector) Add(s Statement) {
-	if !c.cover(s.Start, s.End) || s.Type == "SELECT" && strings.IndexByte(strings.TrimSuffix(s.Text, ";"), ';') < 0 {
+	if !c.cover(s.Start, s.End) || c.addHookWork(&s) || s.Type == "SELECT" && strings.IndexByte(strings.TrimSuffix(s.Text, ";"), ';') < 0 {
 		return
 	}
 	if isHidden(s.Text) {

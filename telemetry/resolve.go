@@ -50,6 +50,9 @@ func (r *resolver) environments(m *model) (environments []*environment) {
 	for _, a := range r.found {
 		if a.own || a.claimed || r.namedByUser(a.environment) {
 			a.changes = a.changes.without(r.knownIDs)
+			if m.WrittenByHook {
+				a.builds = a.withHookWork(&m.hookWork)
+			}
 			a.builds = discountTotals(mergeAdded(a.builds, added[a]))
 			environments = append(environments, a.environment)
 		}

@@ -30,4 +30,6 @@ type HistoryQuery struct {
 type Target struct {
 	UniqueID string
 	Relation warehouse.Relation
+	// WrittenByHook makes every statement that bears the model's id part of a build.
+	WrittenByHook bool
 }

@@ -12,8 +12,9 @@ import (
 type model struct {
 	Target
 	// names are the lower-case table names that it has been written to.
-	names []string
-	added []Build
+	names    []string
+	added    []Build
+	hookWork eventLog
 }
 
 // modelIndex finds models by what a statement says.
@@ -24,7 +25,8 @@ type modelIndex struct {
 	// A key that several models share is no evidence, so these two hold nil for it.
 	byLabel, byModelName map[string]*model
 	// byTable is keyed by the lower-case table name.
-	byTable map[string][]*model
+	byTable   map[string][]*model
+	anyByHook bool
 }
 
 func newModelIndex(d *dialect.Dialect, targets []Target) modelIndex {
@@ -45,6 +47,7 @@ func newModelIndex(d *dialect.Dialect, targets []Target) modelIndex {
 		table := strings.ToLower(target.Relation.Name)
 		m := &model{Target: target, names: []string{table}}
 		x.all, x.byID[m.UniqueID], x.byTable[table] = append(x.all, m), m, append(x.byTable[table], m)
+		x.anyByHook = x.anyByHook || m.WrittenByHook
 		addUnique(x.byLabel, asLabel(m.UniqueID), m)
 		addUnique(x.byModelName, modelName(m.UniqueID), m)
 	}

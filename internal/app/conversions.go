@@ -54,7 +54,10 @@ func (w *Workspace) conversions(past *past) []Conversion {
 func (c *Conversion) compare() bool {
 	before, after := c.Before.AnnualCost, c.After.AnnualCost
 	if before == nil || after == nil || *before == 0 || c.Before.Rate != c.After.Rate {
-		before, after = c.Before.MedianSeconds, c.After.MedianSeconds
+		// A median would hide the runs in which an exact patch fell back to a full build.
+		if before, after = c.Before.MedianSeconds, c.After.MedianSeconds; c.Node.Config.RefreshByUnit != "" {
+			before, after = c.Before.MeanSeconds, c.After.MeanSeconds
+		}
 	}
 	if *before == 0 {
 		return false

@@ -35,7 +35,7 @@ type past struct {
 func (w *Workspace) readPast(ctx context.Context, nodes []*manifest.Node, depth ledgerDepth) (*past, error) {
 	query := telemetry.HistoryQuery{Since: w.Manifest.GeneratedAt.Add(-time.Duration(w.settings.historyDays * float64(day)))}
 	for _, node := range nodes {
-		query.Targets = append(query.Targets, telemetry.Target{UniqueID: node.UniqueID, Relation: w.Relation(node)})
+		query.Targets = append(query.Targets, telemetry.Target{UniqueID: node.UniqueID, Relation: w.Relation(node), WrittenByHook: node.Config.RefreshByUnit != ""})
 	}
 	collector := telemetry.NewCollector(telemetry.CollectorOptions{
 		Adapter: w.Manifest.Adapter, Targets: query.Targets, Since: query.Since, Environment: w.HistoryTarget,
