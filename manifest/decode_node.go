@@ -20,6 +20,10 @@ func decodeNode(e entry) *Node {
 			if enabled := n.decodeConfig(v); !enabled {
 				return nil
 			}
+		case "unrendered_config":
+			if written := v.get("materialized").text(); strings.Contains(written, "{{") || strings.Contains(written, "{%") {
+				n.Config.UnrenderedMaterialized = written
+			}
 		case "columns":
 			n.decodeColumns(v)
 		case "constraints":

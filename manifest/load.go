@@ -15,6 +15,8 @@ type Artifacts struct {
 	Catalog *Catalog
 	// Notes tell the user why timings are missing or doubtful, and what to do.
 	Notes []string
+	// HidesRows is --empty or --sample, if the SQL was compiled with a filter of dbt's own around each input.
+	HidesRows string
 }
 
 // Load reads a project's artifacts. Only manifest.json has to exist, but any of
@@ -54,6 +56,9 @@ func (a *Artifacts) loadResults(dir string) error {
 	if err != nil {
 		return err
 	}
+	if results.InvocationID == a.Manifest.InvocationID {
+		a.HidesRows = hidingFlag(args)
+	}
 	if command := notABuild(args); command != "" {
 		a.Notes = append(a.Notes, fmt.Sprintf(
 			"run_results.json comes from %s, so its timings were ignored; run `dbt build` to get build times", command))
@@ -70,7 +75,7 @@ func (a *Artifacts) loadResults(dir string) error {
 
 // notABuild describes the command behind a run's args, unless it built real tables.
 func notABuild(args value) string {
-	which, sample := args.get("which").text(), args.get("sample")
+	which := args.get("which").text()
 	switch {
 	case which == "":
 		return "an unknown command"
@@ -78,10 +83,18 @@ func notABuild(args value) string {
 		return "`dbt docs generate`"
 	case which != "build" && which != "run" && which != "retry":
 		return fmt.Sprintf("`dbt %s`", which)
+	case hidingFlag(args) != "":
+		return fmt.Sprintf("`dbt %s %s`", which, hidingFlag(args))
+	}
+	return ""
+}
+
+func hidingFlag(args value) string {
+	switch sample := args.get("sample"); {
 	case args.get("empty").isTrue():
-		return fmt.Sprintf("`dbt %s --empty`", which)
+		return "--empty"
 	case sample.isObject() || sample.text() != "" && !sample.isFalse():
-		return fmt.Sprintf("`dbt %s --sample`", which)
+		return "--sample"
 	}
 	return ""
 }

@@ -111,9 +111,11 @@ type DataTest struct {
 // Config is a node's configuration, after dbt merged all its layers. A setting
 // that dbt takes as a string or a list is always a list here.
 type Config struct {
-	Materialized        string
-	IncrementalStrategy string
-	OnSchemaChange      string
+	Materialized string
+	// UnrenderedMaterialized keeps the Jinja of a value that comes from dbt_project.yml. It is empty for one that has none.
+	UnrenderedMaterialized string
+	IncrementalStrategy    string
+	OnSchemaChange         string
 
 	UniqueKey             []string
 	IncrementalPredicates []string

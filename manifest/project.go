@@ -175,6 +175,12 @@ func (p *Project) Var(name string, into any) (isSet bool, err error) {
 	return true, nil
 }
 
+// DeclaresVar reports whether dbt_project.yml gives a var a value.
+func (p *Project) DeclaresVar(name string) bool {
+	global := fields(p.settings["vars"])
+	return global[name] != nil || fields(global[p.Name])[name] != nil
+}
+
 func (p *Project) variable(name string) (node *yaml.Node, origin string) {
 	if node := p.overrides[name]; node != nil {
 		return node, "--vars"

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
@@ -18,6 +19,8 @@ type Model struct {
 	Compiled string
 	// Inlined spans the queries of the ephemeral parents that dbt put into Compiled, if any.
 	Inlined Span
+	// Materialized is what the project's YAML sets that to for this model, with any Jinja as written.
+	Materialized string
 }
 
 // Editor writes plans into one model. It is not safe for concurrent use.
@@ -67,7 +70,8 @@ func (e *Editor) CanPlace(site Site) bool {
 // Convert returns the patch that carries out a plan. The model's file comes first.
 func (e *Editor) Convert(plan Plan) (Patch, error) {
 	source := e.model.Source
-	config, headerEnd, err := configEdits(source, e.tokens, plan.Settings, configOptions{macrosMayConfigure: plan.MacrosMayConfigure})
+	settings, switched := e.keepSwitch(plan)
+	config, headerEnd, err := configEdits(source, e.tokens, settings, configOptions{macrosMayConfigure: plan.MacrosMayConfigure})
 	if err != nil {
 		return Patch{}, err
 	}
@@ -82,10 +86,10 @@ func (e *Editor) Convert(plan Plan) (Patch, error) {
 		if opening, body, err = f.edits(); err != nil {
 			return Patch{}, err
 		}
-		header += f.preamble() + opening
+		header += f.preamble(plan.SparesUnitTests) + opening
 	}
 	// A config call that closes the file must follow the filter, and one that opens it must precede the header.
-	edits := append(append(body, config...), e.headerEdit(header, headerEnd, config))
+	edits := append(slices.Concat(switched, body, config), e.headerEdit(header, headerEnd, config))
 	after, err := Apply(source, edits)
 	if err != nil {
 		return Patch{}, err

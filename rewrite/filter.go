@@ -42,7 +42,7 @@ func (e *Editor) freeName(name string) string {
 
 // preamble sets the variables. The cutoff is a literal because warehouses do not prune on a subquery, and it is none
 // for a first run or an empty table, which turns every filter off.
-func (w *filterWriter) preamble() string {
+func (w *filterWriter) preamble(sparesUnitTests bool) string {
 	d, column := w.dialect, w.dialect.Ident(w.Cutoff.Column)
 	value, condition := d.MinusDays("max("+column+")", w.Cutoff.LookbackDays), " ~ "+quoteSQL(" where "+d.NotFuture(column))
 	// Where types are strict, going back some days has already made it a date.
@@ -52,8 +52,12 @@ func (w *filterWriter) preamble() string {
 	if w.Kind == After {
 		value, condition = d.ExactTime(value), ""
 	}
-	text := fmt.Sprintf("{%% set %s = run_query(\n    %s ~ this%s\n)[0][0] if is_incremental() %%}\n",
-		w.cutoff, quoteSQL("select "+value+" from "), condition)
+	when := "is_incremental()"
+	if sparesUnitTests {
+		when = "execute and model.resource_type == 'model' and " + when
+	}
+	text := fmt.Sprintf("{%% set %s = run_query(\n    %s ~ this%s\n)[0][0] if %s %%}\n",
+		w.cutoff, quoteSQL("select "+value+" from "), condition, when)
 
 	lookup := w.found + "_sql"
 	switch w.Kind {

@@ -17,6 +17,8 @@ type Plan struct {
 	Opening, Closing string
 	// UnitTests lists the YAML files whose unit tests need an is_incremental override.
 	UnitTests []UnitTests
+	// SparesUnitTests hides is_incremental() from dbt's parser and from unit tests, which then need no override.
+	SparesUnitTests bool
 	// MacrosMayConfigure is true when a macro that the model calls may itself call config().
 	MacrosMayConfigure bool
 }

@@ -22,6 +22,8 @@ func (r *renderer) global(name string) (value, bool) {
 		return value{kind: none}, true
 	case "this":
 		return textOf(r.This()), true
+	case "model.resource_type":
+		return textOf("model"), true
 	case "flags.FULL_REFRESH":
 		return boolOf(!r.incremental), true
 	case "target.type":
