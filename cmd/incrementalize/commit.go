@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -59,12 +60,14 @@ func (e *environment) commit(c *cli.Context) error {
 	options := git.Options{Dir: workspace.Project.Dir, Branch: cmp.Or(c.String("branch"), defaultBranch), Numbered: c.String("branch") == ""}
 	origins := workspace.Origins()
 	var names []string // of options.Commits
-	for _, r := range scan.Recommendations {
+	inUse := len(workspace.RefreshedByUnit()) > 0
+	needsMacros := inUse
+	for _, r := range scan.Assessed() {
 		name := app.Name(r.Node)
-		if problem := r.FileProblem(); problem != "" {
+		if problem := whyNoPatch(r); problem != "" {
 			out.Skipped = append(out.Skipped, commitEntryJSON{Model: name, Reason: problem})
 		}
-		if r.Patch == nil || r.Status == scoring.DoNotRecommend {
+		if !r.HasPatch() {
 			continue
 		}
 		if reason := holdBack(r, c.Bool("include-investigate"), c.Bool("require-verified")); reason != "" {
@@ -77,15 +80,19 @@ func (e *environment) commit(c *cli.Context) error {
 			continue
 		}
 		if r.NeedsMacros() && scan.Macros != nil {
-			options.First = &git.Change{Message: report.MacrosMessage(*scan.Macros), Files: scan.Macros.Files}
+			// The first commit brings the file, so HEAD need not have it.
+			basis.Files, needsMacros = slices.DeleteFunc(basis.Files, func(file string) bool { return file == workspace.MacroPath() }), true
 		} else if r.NeedsMacros() {
 			basis.Files = append(basis.Files, workspace.MacroPath())
 		}
 		names = append(names, name)
 		options.Commits = append(options.Commits, git.Change{Message: e.secrets.Hide(report.CommitMessage(r)), Files: r.Patch.Files, Basis: basis})
 	}
+	if scan.Macros != nil && needsMacros {
+		options.First, options.FirstAlone = &git.Change{Message: report.MacrosMessage(*scan.Macros), Files: scan.Macros.Files}, inUse
+	}
 	var result git.Result
-	if len(options.Commits) > 0 {
+	if len(options.Commits) > 0 || options.FirstAlone {
 		if result, err = git.Commit(c.Context, options); err != nil {
 			return err
 		}
@@ -93,9 +100,13 @@ func (e *environment) commit(c *cli.Context) error {
 	for _, skipped := range result.Skipped {
 		out.Skipped = append(out.Skipped, commitEntryJSON{Model: names[skipped.Index], Reason: skipped.Reason})
 	}
-	out.MacrosCommit = result.First
-	for _, committed := range result.Committed {
+	if result.FirstSkipped != "" && len(options.Commits) == 0 {
+		e.warn("the macro file was left out: " + result.FirstSkipped)
+	}
+	if out.MacrosCommit = result.First; result.Branch != "" {
 		out.Branch = &result.Branch
+	}
+	for _, committed := range result.Committed {
 		out.Commits = append(out.Commits, commitEntryJSON{Model: names[committed.Index], Hash: committed.Hash})
 	}
 	for _, skipped := range out.Skipped {
@@ -130,7 +141,7 @@ func (e *environment) listCommits(out commitJSON, revision string) {
 	for _, held := range out.HeldBack {
 		fmt.Fprintln(e.stdout, printable("Held back "+held.Model+": "+held.Reason))
 	}
-	if len(out.Commits)+len(out.HeldBack) > 0 {
+	if out.Branch != nil || len(out.HeldBack) > 0 {
 		fmt.Fprintln(e.stdout)
 	}
 	switch {

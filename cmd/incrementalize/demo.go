@@ -70,7 +70,16 @@ func (e *environment) demo(ctx context.Context, dir string, now time.Time) error
 	if err := t.playNights(ctx); err != nil {
 		return err
 	}
-	for _, args := range [][]string{{"scan"}, {"explain", "fct_parcel_scans"}, {"patch"}} {
+	for _, step := range []struct{ remark, command string }{
+		{"", "scan"},
+		{"An exact patch. This mart joins four inputs, and loses a customer's rows when they ask to be forgotten.", "explain order_summaries"},
+		{"A plain patch needs no macro file, but rests on what has been measured and on what it assumes.", "explain fct_parcel_scans --plain"},
+		{"", "patch"},
+	} {
+		args := strings.Fields(step.command)
+		if step.remark != "" {
+			fmt.Fprintf(e.stdout, "\n# %s", step.remark)
+		}
 		t.prompt(args)
 		if err := t.run(ctx, e.stdout, args...); err != nil {
 			return err
@@ -136,7 +145,8 @@ func (t tour) suggest(hasGit bool) {
 	fmt.Fprintf(t.stdout, "\nTry next:\n  cd %s\n", report.ShellWord(printable(t.shop.Dir)))
 	try := func(purpose, line string) { fmt.Fprintf(t.stdout, "  # %s\n  %s\n", purpose, line) }
 	try("See a refusal, at its line", t.commandLine("explain", "order_deciles"))
-	try("Take an open risk on", t.commandLine("scan", "--accept", "hooks"))
+	try("See how a change in each input finds its rows", t.commandLine("explain", "order_summaries", "--plan"))
+	try("Rank the plain patches, and take an open risk on", t.commandLine("scan", "--plain", "--accept", "hooks"))
 	try("Get the report as a page", t.commandLine("scan", "--format", "html")+" > report.html")
 	try("Check the model that was converted by hand", t.commandLine("audit"))
 	if hasGit {

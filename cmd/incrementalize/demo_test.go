@@ -76,17 +76,19 @@ func TestDemo(t *testing.T) {
 	if diff := cmp.Diff(earlier, stable); diff != "" {
 		t.Errorf("the demo depends on the date (-then +now):\n%s", diff)
 	}
-	demoWant(t, output, "history is simulated", "fct_orders actionable", "fct_reviews investigate", "order_deciles declined",
-		"line 4: the window spans old and new rows", "Already converted", "Try next:")
+	demoWant(t, output, "history is simulated", "order_summaries actionable", "order_deciles declined", "line 4: every row depends on",
+		"shop.customers by id, through customer_id of stg_orders", "+ pre_hook=", "+{% set cutoff", "_macros.patch (apply this first)", "Already converted", "Try next:")
 	if demo.HasWarehouse {
-		demoWant(t, output, "fct_order_lines actionable", "fct_parcel_scans actionable", "daily_searches actionable", "current_stock actionable",
-			"scan_id, proved by a probe", "4.6 days", "4 builds fingerprinted")
+		// The builds were recorded without --plain, and still make the plain patches actionable.
+		demoWant(t, output, "scan_id, proved by a probe", "4.6 days", "4 builds fingerprinted")
+		demoWant(t, demoRun(t, dir, exitDone, "scan", "--plain", "--history", demo.HistoryFile), "fct_order_lines actionable", "fct_parcel_scans actionable",
+			"daily_searches actionable", "current_stock actionable", "fct_reviews investigate", "order_summaries declined")
 	} else {
 		demoWant(t, output, "--offline", "This build has no DuckDB")
 	}
 
 	demoWant(t, demoRun(t, dir, exitDone, "commit", "--history", demo.HistoryFile), "Created the branch incrementalize")
-	demoWant(t, gittest.Run(t, dir, "log", "main..incrementalize"), "Make fct_orders incremental", "The patch assumes that:")
+	demoWant(t, gittest.Run(t, dir, "log", "main..incrementalize"), "Add the refresh_by_unit macros", "Make fct_orders incremental", "What each run watches:")
 }
 
 func TestDemoRefusesAFolderInUse(t *testing.T) {

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -19,8 +22,11 @@ func explainCommand(env *environment) *cli.Command {
 		Description: "Examples:\n" +
 			"  incrementalize explain fct_orders\n" +
 			"  incrementalize explain fct_orders --watermark loaded_at --lookback 7d\n" +
+			"  incrementalize explain fct_orders --plan\n" +
 			"  incrementalize explain rows_may_change",
-		Flags:  projectFlags([]string{"text", "json", "markdown", "html"}, dryRunFlag()),
+		Flags: projectFlags([]string{"text", "json", "markdown", "html"}, dryRunFlag(),
+			&cli.BoolFlag{Name: "plan", Usage: "print the SQL's operators, and the route from each input to the unit"},
+		),
 		Action: env.explain,
 	}
 }
@@ -38,7 +44,7 @@ func (e *environment) explain(c *cli.Context) error {
 	workspace, err := app.Open(options)
 	if err == nil {
 		defer workspace.Close()
-		if len(workspace.Models("table")) == 0 {
+		if len(workspace.Models("table"))+len(workspace.RefreshedByUnit()) == 0 {
 			err = notATable(workspace, name)
 		}
 	}
@@ -49,12 +55,31 @@ func (e *environment) explain(c *cli.Context) error {
 		return err
 	}
 	workspace.Warn = e.warn
+	if c.Bool("plan") {
+		return e.explainPlans(c, workspace)
+	}
 	scan, err := workspace.Scan(c.Context)
 	e.endProgress()
 	if err != nil || c.Bool("dry-run") {
 		return err
 	}
+	if len(scan.Assessed()) == 0 {
+		return fmt.Errorf("%s already has an exact patch; `incrementalize explain %[1]s --plan` shows its plan, and `incrementalize audit --select %[1]s` checks it", name)
+	}
 	return e.explainModels(scan, c.String("format"))
+}
+
+func (e *environment) explainPlans(c *cli.Context, workspace *app.Workspace) error {
+	if format := c.String("format"); format != "text" && format != "table" || c.Bool("plain") {
+		return errors.New("--plan shows an exact patch's plan, as text; leave out --plain and --format")
+	}
+	var plans []string
+	for _, node := range slices.Concat(workspace.Models("table"), workspace.RefreshedByUnit()) {
+		plans = append(plans, report.Plan(app.Name(node), workspace.PlanToShow(c.Context, node)))
+	}
+	e.endProgress()
+	_, err := fmt.Fprint(e.stdout, strings.Join(plans, "\n"))
+	return err
 }
 
 func (e *environment) explainRule(rule rules.Rule, format string) error {
@@ -75,7 +100,7 @@ func (e *environment) explainModels(scan *app.Scan, format string) error {
 	case "html":
 		return report.ExplainHTML(e.stdout, scan)
 	}
-	for i, r := range scan.Recommendations {
+	for i, r := range scan.Assessed() {
 		if i > 0 {
 			fmt.Fprintln(e.stdout)
 		}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -29,7 +30,8 @@ func patchCommand(env *environment) *cli.Command {
 		Name:  "patch",
 		Usage: "write each conversion as a patch file",
 		Description: "Actionable patches go in DIR, the others in DIR/investigate, with a summary.md.\n" +
-			"Apply one with `git apply` from the project's folder. A file that you edit is left alone.\n\n" +
+			"Apply one with `git apply` from the project's folder, after _macros.patch. A file that you edit is left alone.\n" +
+			"A converted model whose SQL has been edited gets a patch that plans it again.\n\n" +
 			"Examples:\n" +
 			"  incrementalize patch\n" +
 			"  incrementalize patch --select fct_orders --key order_id --out patches",
@@ -48,11 +50,11 @@ func (e *environment) patch(c *cli.Context) error {
 		dir = filepath.Join(workspace.Project.TargetDir, "incrementalize")
 	}
 	var files []patchdir.File
-	for _, r := range scan.Recommendations {
-		if reason := r.FileProblem(); reason != "" {
+	for _, r := range scan.Assessed() {
+		if reason := whyNoPatch(r); reason != "" {
 			e.warn(app.Name(r.Node) + " has no patch: " + reason)
 		}
-		if r.Patch == nil || r.Status == scoring.DoNotRecommend {
+		if !r.HasPatch() {
 			continue
 		}
 		file := patchFile(r.Node, *r.Patch, string(r.Status))
@@ -65,7 +67,7 @@ func (e *environment) patch(c *cli.Context) error {
 	if scan.Macros != nil {
 		all = append(all, patchdir.File{Path: macrosFile, Subject: "the macro file that exact patches call", Body: scan.Macros.Diff()})
 	}
-	if len(scan.Recommendations) > 0 || !workspace.Narrowed() {
+	if len(scan.Assessed()) > 0 || !workspace.Narrowed() {
 		var summary strings.Builder
 		if err := report.Markdown(&summary, scan); err != nil {
 			return err
@@ -79,8 +81,28 @@ func (e *environment) patch(c *cli.Context) error {
 	if c.String("format") == "json" {
 		return report.JSON(e.stdout, scan)
 	}
-	e.listPatches(dir, files, edited)
+	if scan.Macros != nil {
+		fmt.Fprintln(e.stdout, printable(e.shown(filepath.Join(dir, macrosFile))), "(apply this first)")
+	}
+	if len(files) > 0 || scan.Macros == nil {
+		e.listPatches(dir, files, edited)
+	}
 	return nil
+}
+
+// whyNoPatch explains a missing patch that someone is counting on: a file is in the way, or a converted model has been
+// edited into one that cannot be planned.
+func whyNoPatch(r *app.Recommendation) string {
+	if problem := r.FileProblem(); problem != "" || r.Outdated == "" || r.HasPatch() {
+		return problem
+	}
+	reason := r.Reasons[0]
+	place := reason.Model.Path
+	if reason.Line > 0 {
+		place += ":" + strconv.Itoa(reason.Line)
+	}
+	return fmt.Sprintf("%s, and it cannot be planned again (%s: %s: %s); its rows stay right, but each run is a full build, so undo that edit or revert it to a table",
+		r.Outdated, place, reason.Code, reason.Detail)
 }
 
 // patchScope covers the selected models. Only a run over the whole project clears the patches that belong to no

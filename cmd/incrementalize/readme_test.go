@@ -29,7 +29,7 @@ func TestReadmeShowsWhatTheDemoPrints(t *testing.T) {
 	}
 	readme := readPage(t, filepath.Join(repository, "README.md"))
 	output, stable := demoTour(t, filepath.Join(gittest.Folder(t), "shop"), time.Now())
-	for language, printed := range map[string]string{"console": output, "diff": stable["fct_orders.patch"]} {
+	for language, printed := range map[string]string{"console": output, "diff": stable["order_summaries.patch"]} {
 		_, sample, _ := strings.Cut(readme, "```"+language+"\n")
 		sample, _, _ = strings.Cut(sample, "```")
 		if sample == "" || !strings.Contains(printed, sample) {

@@ -99,7 +99,7 @@ func (w *Workspace) auditModel(node *manifest.Node, model shape.Model, query *sh
 	m := &audit.Model{
 		Node: node, Manifest: w.Manifest, Source: node.RawCode, Shape: model, Query: query,
 		Line: func(offset int) int { return w.line(node, offset).Number },
-		Var:  w.varExpression,
+		Var:  w.varExpression, ByUnit: w.auditByUnit(node),
 	}
 	if file, err := w.ReadFile(node.Path); err == nil {
 		m.Source, m.OnDisk, m.Stale = file, true, node.RawCode != "" && !rewrite.Matches(file, node.RawCode)

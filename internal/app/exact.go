@@ -1,8 +1,10 @@
 package app
 
 import (
+	"context"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan"
@@ -21,6 +23,8 @@ type PlainAlternative struct {
 	Strategy    scoring.Strategy
 	Summary     string
 	Assumptions []string
+	// WorkShare is the part of a rebuild's cost that would remain.
+	WorkShare float64
 }
 
 // wantsPlain is true when the flags ask for dbt's own strategies, or make a choice that only those have.
@@ -30,22 +34,44 @@ func (w *Workspace) wantsPlain() bool {
 }
 
 // PlanExact plans a refresh by unit of a model, converted or not.
-func (w *Workspace) PlanExact(node *manifest.Node) exact.Result {
+func (w *Workspace) PlanExact(node *manifest.Node) exact.Result { return w.planExact(node, nil) }
+
+// PlanToShow is the plan that a model has or would get, made from SQL in which the constants that Jinja wrote are masked.
+func (w *Workspace) PlanToShow(ctx context.Context, node *manifest.Node) exact.Result {
+	w.Describe(ctx, w.Upstream([]*manifest.Node{node}))
+	masked := *node
+	masked.CompiledCode = w.maskedSQL(node)
+	carried, _ := emit.ParsePlan(node.Config.RefreshByUnit) // a table model has none
+	if result := w.planExact(&masked, carried.Unit); result.Plan != nil || carried.Unit == nil {
+		return result
+	}
+	return w.planExact(&masked, nil)
+}
+
+// planExact tries only the given unit, if there is one. That was judged when it was first chosen, perhaps on a target
+// with more rows.
+func (w *Workspace) planExact(node *manifest.Node, unit []string) exact.Result {
 	if node.Language == "python" {
 		return exact.Result{Findings: []rules.Finding{{Code: rules.PythonModel}}}
 	}
 	if node.CompiledCode == "" {
 		return exact.Result{Findings: []rules.Finding{{Code: rules.NotPlanned, Detail: "dbt has not compiled it"}, {Code: rules.NotCompiled}}}
 	}
+	if flag := w.Artifacts.HidesRows; flag != "" {
+		return exact.Result{Findings: []rules.Finding{{Code: rules.StaleManifest, Detail: "dbt last compiled it with " + flag + ", which changes its SQL"}}}
+	}
 	m := exact.Model{
 		ID: node.UniqueID, Name: node.Name, SQL: node.CompiledCode, Dialect: w.Dialect, Path: w.path(node), Inputs: w.inputs(node, nil),
 		Private: func(sql string) bool { return w.Secrets.Hide(sql) != sql },
 	}
-	m.Rows, _ = w.size(node.UniqueID)
+	if m.Unit = unit; unit == nil {
+		m.Rows, _ = w.size(node.UniqueID)
+	}
 	for _, key := range node.Keys {
 		m.Keys = append(m.Keys, key.Columns)
 	}
 	result := exact.Plan(m)
+	result.Findings = slices.DeleteFunc(result.Findings, func(f rules.Finding) bool { return unit != nil && f.Code == rules.UnitMayBeCoarse })
 	result.Findings = slices.Concat(result.Findings, w.jinjaFindings(node), w.settingFindings(node))
 	return result
 }
@@ -64,7 +90,7 @@ func (w *Workspace) settingFindings(node *manifest.Node) []rules.Finding {
 	add(slices.ContainsFunc(slices.Concat(config.PreHooks, config.PostHooks), func(hook string) bool {
 		return hook != emit.PreHook && hook != emit.PostHook && !harmlessHook.MatchString(hook)
 	}), rules.Hooks, "a hook of the model may write to its table")
-	add(config.SQLHeader != "", rules.Hooks, "the model has a sql_header")
+	add(config.SQLHeader != "" || strings.Contains(node.RawCode, "set_sql_header") || w.macroHabits(node)&setsHeader != 0, rules.Hooks, "the model has a sql_header")
 	add(config.FullRefresh != nil && *config.FullRefresh, rules.FullRefreshSetting, "the model sets full_refresh, so each run would be a full build")
 	add(!w.Dialect.RefreshesByUnit, rules.RefreshUnsupported, "the project's adapter is "+w.Manifest.Adapter)
 	return findings
@@ -73,7 +99,7 @@ func (w *Workspace) settingFindings(node *manifest.Node) []rules.Finding {
 // finishExact puts the exact patch in the place of the plain one, which is kept as the alternative.
 func (w *Workspace) finishExact(c *candidate) {
 	if c.Patch != nil && c.Status != scoring.DoNotRecommend {
-		c.Plain = &PlainAlternative{Confidence: c.Confidence, Strategy: c.Plan.Strategy, Summary: c.Summary, Assumptions: c.Assumptions}
+		c.Plain = &PlainAlternative{Confidence: c.Confidence, Strategy: c.Plan.Strategy, Summary: c.Summary, Assumptions: c.Assumptions, WorkShare: c.Work.Share()}
 	}
 	plain := c.Decision
 	c.Decision = plan.Decision{Key: plain.Key, KeyProof: plain.KeyProof, KeyCandidates: plain.KeyCandidates, UniquenessSQL: plain.UniquenessSQL}
@@ -84,7 +110,7 @@ func (w *Workspace) finishExact(c *candidate) {
 	}
 
 	result := w.PlanExact(c.Node)
-	c.Findings, c.Understood = result.Findings, result.Query != nil
+	c.Findings, c.Understood = append(result.Findings, w.lostSwitch(c.Node, c.editor)...), result.Query != nil
 	if c.obstacle != nil && c.obstacle.Code != rules.PythonModel {
 		c.Findings = append(c.Findings, *c.obstacle)
 	}
@@ -111,7 +137,7 @@ func (w *Workspace) scoreExact(c *candidate) scoring.Status {
 	for _, finding := range c.Findings {
 		evidence.Signals = append(evidence.Signals, scoring.Signal(finding.Code))
 	}
-	for _, code := range w.Accept {
+	for _, code := range slices.Concat(w.Accept, c.stated) {
 		evidence.Accepted = append(evidence.Accepted, scoring.Signal(code))
 	}
 	if c.Plan = (scoring.Plan{}); c.Exact != nil {
@@ -140,27 +166,27 @@ func exactRollout(node *manifest.Node) []string {
 	}
 }
 
-func (w *Workspace) exactPatch(node *manifest.Node, editor *rewrite.Editor, unitPlan emit.Plan, confidence scoring.Confidence) (rewrite.Patch, error) {
-	// dbt's own write adds no rows, so any strategy will do that leaves the others alone.
-	strategy := scoring.Append
-	if !w.Dialect.Supports(string(strategy)) {
-		strategy = scoring.Merge
-	}
-	conversion := rewrite.Plan{
-		Settings: []rewrite.Setting{{Name: "materialized", Value: "'incremental'"}, {Name: "incremental_strategy", Value: jinja.Quote(string(strategy))}},
-		Summary:  exact.Summary(unitPlan) + " After editing the SQL, run `incrementalize patch` to plan it again; until then each run is a full build.",
-		Opening:  unitPlan.Opening(), Closing: emit.Closing,
+// replanAdvice ends the comment of an exact patch, and is how a later plan finds that comment.
+const replanAdvice = "After editing the SQL, run `incrementalize patch` to plan it again; until then each run is a full build."
 
-		Assumptions: accepted(confidence), MacrosMayConfigure: w.macroHabits(node)&callsConfig != 0,
+func exactComment(unitPlan emit.Plan, confidence scoring.Confidence) rewrite.Plan {
+	comment := rewrite.Plan{Summary: exact.Summary(unitPlan) + " " + replanAdvice, Assumptions: accepted(confidence)}
+	for _, signal := range confidence.Blocking {
+		if rules.Code(signal).Rule().Effect == rules.OpenRisk {
+			comment.Warnings = append(comment.Warnings, string(signal))
+		}
 	}
+	return comment
+}
+
+func (w *Workspace) exactPatch(node *manifest.Node, editor *rewrite.Editor, unitPlan emit.Plan, confidence scoring.Confidence) (rewrite.Patch, error) {
+	conversion := exactComment(unitPlan, confidence)
+	conversion.Opening, conversion.Closing = unitPlan.Opening(), emit.Closing
+	conversion.MacrosMayConfigure = w.macroHabits(node)&callsConfig != 0
+	conversion.Settings = []rewrite.Setting{{Name: "materialized", Value: "'incremental'"}, {Name: "incremental_strategy", Value: jinja.Quote(emit.Strategy(w.Dialect))}}
 	if node.Config.ContractEnforced {
 		// dbt demands this of a contract. The hook has rebuilt the table before dbt looks for new columns.
 		conversion.Settings = append(conversion.Settings, rewrite.Setting{Name: "on_schema_change", Value: "'append_new_columns'"})
-	}
-	for _, signal := range confidence.Blocking {
-		if rules.Code(signal).Rule().Effect == rules.OpenRisk {
-			conversion.Warnings = append(conversion.Warnings, string(signal))
-		}
 	}
 	patch, err := editor.Convert(conversion)
 	w.place(&patch)

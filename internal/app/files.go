@@ -116,8 +116,12 @@ func (w *Workspace) editor(node *manifest.Node, inlined parse.Span) (*rewrite.Ed
 	if obstacle != nil {
 		return nil, obstacle
 	}
+	if node.Config.Materialized == "table" && node.Config.RefreshByUnit != "" {
+		return nil, &rules.Finding{Code: rules.CannotEdit, Detail: "it still holds an exact patch; set materialized back to incremental, or revert the rest of that patch"}
+	}
 	editor, err := rewrite.NewEditor(rewrite.Model{
 		Path: node.Path, Source: source, Adapter: w.Manifest.Adapter, Compiled: node.CompiledCode, Inlined: rewrite.Span(inlined),
+		Materialized: w.inheritedMaterialized(node),
 	})
 	if err != nil {
 		return nil, &rules.Finding{Code: rules.CannotEdit, Detail: err.Error()}

@@ -90,7 +90,11 @@ func (w *Workspace) writePatch(c *candidate) {
 	conversion.MacrosMayConfigure = w.macroHabits(c.Node)&callsConfig != 0
 	var patch rewrite.Patch
 	var err error
-	if conversion.UnitTests, err = w.unitTests(c.Node); err == nil {
+	// Two versions' patches cannot both add the same override.
+	if conversion.SparesUnitTests = w.sharesUnitTests(c.Node); !conversion.SparesUnitTests {
+		conversion.UnitTests, err = w.unitTests(c.Node)
+	}
+	if err == nil {
 		patch, err = c.editor.Convert(conversion)
 	}
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/rewrite"
 )
 
 // habits are the things that Jinja can do which its compiled SQL does not show.
@@ -24,6 +25,9 @@ const (
 	callsConfig
 	readsVar
 	readsEnvironment
+	// Only a macro's source is searched for these two.
+	switchesMaterialized
+	setsHeader
 )
 
 type habitWord struct {
@@ -86,6 +90,12 @@ func (w *Workspace) macro(id string, calling []string) macroInfo {
 	// dbt's own macros change with its version, and a date spine's query only counts the days that it covers. Our guard writes no SQL.
 	if macro.Name != emit.GuardMacro && macro.Package != "dbt" && macro.Package != "dbt_"+w.Manifest.Adapter && !strings.HasSuffix(macro.Name, "get_intervals_between") {
 		info.habits = habitsOf(macro.SQL)
+		if strings.Contains(macro.SQL, "set_sql_header") {
+			info.habits |= setsHeader
+		}
+		if info.habits&callsConfig != 0 && rewrite.MaySwitch(macro.SQL) {
+			info.habits |= switchesMaterialized
+		}
 		text := []byte(macro.SQL)
 		for _, called := range macro.DependsOn {
 			inner := w.macro(called, append(calling, id))
@@ -135,7 +145,8 @@ func (w *Workspace) readJinja(node *manifest.Node, model *shape.Model) {
 			varies("the Jinja of " + node.Name + " reads the clock")
 		}
 	}
-	if node.Config.Materialized == "incremental" {
+	// A table that is refreshed by unit holds just what a rebuild would.
+	if node.Config.Materialized == "incremental" && node.Config.RefreshByUnit == "" {
 		model.Accumulates = true
 		model.Ignore = incrementalSpans(node, shape.Inlined(node.CompiledCode, w.Dialect))
 	} else if found&runsQuery != 0 {

@@ -2,11 +2,9 @@ package app
 
 import (
 	"path"
-	"slices"
 
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/rewrite"
-	"github.com/incrementalize/incrementalize/scoring"
 )
 
 // MacroPath is where the project keeps the macro file, or would.
@@ -36,6 +34,9 @@ func (w *Workspace) MacroPatch() *rewrite.Patch {
 		return nil
 	case state == emit.Current:
 		return nil
+	default:
+		w.warnf("%s is version %d; `incrementalize patch` and `commit` replace all of it with version %d, so carry over any edits of your own",
+			file.Path, emit.Version(file.Before), emit.Version(emit.File))
 	}
 	patch := &rewrite.Patch{Files: []rewrite.File{file}}
 	w.place(patch)
@@ -44,12 +45,5 @@ func (w *Workspace) MacroPatch() *rewrite.Patch {
 
 // NeedsMacros reports whether a recommendation has a patch that calls the macro file.
 func (r *Recommendation) NeedsMacros() bool {
-	return r.Exact != nil && r.Patch != nil && r.Status != scoring.DoNotRecommend
-}
-
-func (w *Workspace) macroPatchFor(recommendations []*Recommendation) *rewrite.Patch {
-	if !slices.ContainsFunc(recommendations, (*Recommendation).NeedsMacros) {
-		return nil
-	}
-	return w.MacroPatch()
+	return r.Exact != nil && r.HasPatch()
 }

@@ -32,19 +32,23 @@ func hideEnvironment(secrets *secret.Set, project *manifest.Project, m *manifest
 	}
 }
 
-// probedSQL is a model's compiled SQL for a probe. A dry run prints its probes, so there the comments are left out, and
-// each constant that Jinja wrote is masked.
+// probedSQL is a model's compiled SQL for a probe, which a dry run prints.
 func (w *Workspace) probedSQL(node *manifest.Node) string {
 	if w.DryRun == nil {
 		return node.CompiledCode
 	}
+	return w.maskedSQL(node)
+}
+
+// maskedSQL is a model's compiled SQL without its comments, and with each constant that Jinja wrote masked.
+func (w *Workspace) maskedSQL(node *manifest.Node) string {
 	var source strings.Builder
 	for _, n := range w.Upstream([]*manifest.Node{node}) {
 		if n == node || n.Config.Materialized == "ephemeral" {
 			source.WriteString(n.RawCode + "\n")
 		}
 	}
-	tokens, _ := parse.Tokens(node.CompiledCode, w.Dialect) // a model is probed only once it has parsed
+	tokens, _ := parse.Tokens(node.CompiledCode, w.Dialect) // the analysis reports SQL that cannot be read
 	var sql strings.Builder
 	copied := 0
 	for _, token := range tokens {

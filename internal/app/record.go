@@ -75,7 +75,10 @@ func (w *Workspace) Record(ctx context.Context) ([]Recorded, error) {
 	}
 	for _, c := range candidates {
 		w.finish(c)
-		byNode[c.Node].PredictedShare = c.WorkShare
+		// The prediction is for the patch that is likely to be merged.
+		if byNode[c.Node].PredictedShare = c.WorkShare; c.Plain != nil && (!c.HasPatch() || !w.Dialect.RefreshesByUnit) {
+			byNode[c.Node].PredictedShare = &c.Plain.WorkShare
+		}
 	}
 	return w.store(recordings)
 }

@@ -26,14 +26,19 @@ type Scan struct {
 	Skipped []*manifest.Node
 	// Converted lists the models that became incremental within the history.
 	Converted []Conversion
-	// Macros adds or upgrades the macro file. It is nil unless a patch needs that.
+	// Replans has an entry for each selected model with an exact patch whose plan no longer holds.
+	Replans []*Recommendation
+	// Macros adds or upgrades the macro file. It is nil unless a patch or a converted model needs that.
 	Macros *rewrite.Patch
 	// Probed is true when the warehouse was asked about the data.
 	Probed   bool
 	Warnings []string
 }
 
-// Recommendation is everything that is known of one table model.
+// Assessed lists the recommendations, then the replans.
+func (s *Scan) Assessed() []*Recommendation { return slices.Concat(s.Recommendations, s.Replans) }
+
+// Recommendation is everything that is known of one table model, or of a converted one that is planned again.
 type Recommendation struct {
 	Node    *manifest.Node
 	History telemetry.History
@@ -51,6 +56,8 @@ type Recommendation struct {
 	// Exact is the plan of an exact patch, and Plain then what --plain would give in its place, if anything.
 	Exact *emit.Plan
 	Plain *PlainAlternative
+	// Outdated says why a converted model's plan no longer holds, as a clause. It is empty for a table model.
+	Outdated string
 	// Patch is nil when there is no template. It is unsafe when the status is do_not_recommend.
 	Patch *rewrite.Patch
 	// Verdict is the latest verification of this very patch.
@@ -69,6 +76,9 @@ type Recommendation struct {
 // Listed reports whether the model is worth a line in a summary.
 func (r *Recommendation) Listed() bool { return r.ROI.Tier != scoring.Low || len(r.ROI.Triggers) > 0 }
 
+// HasPatch reports whether there is a patch to hand over, actionable or not.
+func (r *Recommendation) HasPatch() bool { return r.Patch != nil && r.Status != scoring.DoNotRecommend }
+
 // candidate is a table model on its way through the pipeline.
 type candidate struct {
 	*Recommendation
@@ -78,6 +88,8 @@ type candidate struct {
 	editor    *rewrite.Editor
 	// obstacle says why there is no editor.
 	obstacle *rules.Finding
+	// stated lists the risks that an earlier patch accepted.
+	stated   []rules.Code
 	evidence ledger.Evidence
 	verdicts []ledger.Verdict
 }
@@ -90,6 +102,11 @@ func (w *Workspace) Scan(ctx context.Context) (*Scan, error) {
 		return nil, err
 	}
 	w.warnOfDamage(past)
+	var converted []*manifest.Node
+	if !w.wantsPlain() {
+		converted = w.RefreshedByUnit()
+		w.Describe(ctx, w.Upstream(converted))
+	}
 	scan.Probed = w.DryRun == nil && w.warehouse != nil
 	// With nothing to ask, each model is finished as soon as it is analysed, and its draft never piles up.
 	probing := w.DryRun != nil || w.warehouse != nil
@@ -116,7 +133,10 @@ func (w *Workspace) Scan(ctx context.Context) (*Scan, error) {
 			scan.Skipped = append(scan.Skipped, node)
 		}
 	}
-	scan.Macros = w.macroPatchFor(scan.Recommendations)
+	scan.Replans = w.replans(converted)
+	if len(converted) > 0 || slices.ContainsFunc(scan.Recommendations, (*Recommendation).NeedsMacros) {
+		scan.Macros = w.MacroPatch()
+	}
 	scan.Converted, scan.Warnings = w.conversions(past), slices.Clone(w.warnings)
 	return scan, nil
 }
@@ -221,6 +241,9 @@ func (w *Workspace) draftOne(c *candidate, query *shape.Query) {
 	}
 	if c.draft = plan.NewDraft(model, query); obstacle != nil {
 		c.draft.Add(*obstacle)
+	}
+	for _, finding := range w.lostSwitch(c.Node, editor) {
+		c.draft.Add(finding)
 	}
 	if c.History.Relation != w.Relation(c.Node) && (habitsOf(c.Node.RawCode)|w.macroHabits(c.Node))&readsTarget != 0 {
 		c.draft.Add(rules.Finding{Code: rules.SQLVaries, Detail: "the Jinja reads the target, and the builds are from another one"})

@@ -67,11 +67,12 @@ type Workspace struct {
 
 	settings settings
 	// described holds what the warehouse itself says of a node, which beats catalog.json.
-	described map[string]warehouse.Table
-	macros    sync.Map // macro id to its habits
-	tables    sync.Map // node to its *rel.Table
-	lines     sync.Map // node id to its *lineFinder
-	lineages  sync.Map // node id to its lineage
+	described  map[string]warehouse.Table
+	macros     sync.Map // macro id to its habits
+	tables     sync.Map // node to its *rel.Table
+	lines      sync.Map // node id to its *lineFinder
+	properties sync.Map // a YAML file's path to a function that reads it once
+	lineages   sync.Map // node id to its lineage
 	// modelsByFile has the root project's models by the file that their paths lead to.
 	modelsByFile func() map[string][]*manifest.Node
 
@@ -100,9 +101,7 @@ func Open(options Options) (*Workspace, error) {
 	w.modelsByFile = sync.OnceValue(w.groupByFile)
 	w.Dialect, _ = dialect.For(w.Manifest.Adapter)
 	for _, node := range w.Manifest.Nodes {
-		if node.Config.RefreshByUnit != "" {
-			node.CompiledCode = emit.Unguard(node.CompiledCode)
-		}
+		node.CompiledCode = emit.Unguard(node.CompiledCode)
 	}
 	if w.settings, err = readSettings(project); err != nil {
 		return nil, err

@@ -39,6 +39,8 @@ type Model struct {
 	Query *shape.Query
 	// Line returns the line of the model's file that explains an offset in its compiled SQL, or 0.
 	Line func(offset int) int
+	// ByUnit is nil unless [IsByUnit].
+	ByUnit *ByUnit
 	// Var says whether the project sets a variable, and gives its value as a Jinja expression if that is known.
 	Var func(name string) (expression string, isSet bool)
 }
@@ -78,7 +80,11 @@ type Result struct {
 // Run applies the checks of the model's materialization.
 func Run(m *Model) Result {
 	var findings []Finding
-	for _, check := range checks[m.Node.Config.Materialized] {
+	applying := checks[m.Node.Config.Materialized]
+	if m.ByUnit != nil {
+		applying = []check{checkByUnit}
+	}
+	for _, check := range applying {
 		findings = append(findings, runSafely(check, m)...)
 	}
 	for i := range findings {

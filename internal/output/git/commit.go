@@ -17,9 +17,10 @@ type Options struct {
 	Branch string
 	// Numbered lets a number be added to Branch when that name is taken.
 	Numbered bool
-	// First, if set, is a change that all the others need. It gets the first commit, but never a branch to itself.
-	First   *Change
-	Commits []Change
+	// First, if set, is a change that all the others need. It gets the first commit, and a branch to itself only if FirstAlone.
+	First      *Change
+	FirstAlone bool
+	Commits    []Change
 }
 
 // Change is the content of one commit. Each file's Before is its content in the checkout.
@@ -36,9 +37,11 @@ type Result struct {
 	// Revision names the branch for a git command, even beside a tag of the same name.
 	Revision string
 	// First is the hash of the commit of Options.First, if there is one.
-	First     string
-	Committed []Committed
-	Skipped   []Skipped
+	First string
+	// FirstSkipped says why there is none.
+	FirstSkipped string
+	Committed    []Committed
+	Skipped      []Skipped
 }
 
 // Committed is a change that is on the branch.
@@ -80,8 +83,8 @@ func Commit(ctx context.Context, options Options) (Result, error) {
 		return Result{}, err
 	}
 	result, err := d.commitAll(ctx, options)
-	if err != nil || len(result.Committed) == 0 {
-		return Result{Skipped: result.Skipped}, err
+	if err != nil || len(result.Committed) == 0 && (!options.FirstAlone || result.First == "") {
+		return Result{Skipped: result.Skipped, FirstSkipped: result.FirstSkipped}, err
 	}
 	if result.Branch, err = publish(ctx, d, r, options); err != nil {
 		return Result{}, err
@@ -91,15 +94,16 @@ func Commit(ctx context.Context, options Options) (Result, error) {
 }
 
 func (d *draft) commitAll(ctx context.Context, options Options) (result Result, err error) {
-	var firstSkipped string
 	if options.First != nil {
-		if firstSkipped, err = d.commit(ctx, *options.First); err != nil {
+		if result.FirstSkipped, err = d.commit(ctx, *options.First); err != nil {
 			return Result{}, err
 		}
-		result.First = d.tip
+		if result.FirstSkipped == "" {
+			result.First = d.tip
+		}
 	}
 	for i, change := range options.Commits {
-		reason := firstSkipped
+		reason := result.FirstSkipped
 		if reason == "" {
 			reason, err = d.commit(ctx, change)
 		}

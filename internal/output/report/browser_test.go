@@ -36,8 +36,8 @@ func TestPageInBrowser(t *testing.T) {
 	for _, scheme := range []struct{ name, setting, background string }{{"light", "1", "rgb(255, 255, 255)"}, {"dark", "0", "rgb(17, 21, 27)"}} {
 		t.Run(scheme.name, func(t *testing.T) {
 			want := browserView{
-				ByBuild:   "2h46m 1h06m 15m50s 8m20s 6m40s",
-				ByDollars: "$3,600 $855 $450 $360 -", ByDollarsAgain: "$360 $450 $855 $3,600 -",
+				ByBuild:   "2h46m 1h06m 15m50s 13m20s 8m20s 6m40s",
+				ByDollars: "$3,600 $855 $720 $450 $360 -", ByDollarsAgain: "$360 $450 $720 $855 $3,600 -",
 				AwkwardName: inert(awkward), Background: scheme.background, LinkOpens: true, Overflows: []int{}, Charts: 3, ScriptsAndImages: 1,
 			}
 			if diff := cmp.Diff(want, browse(t, chromium, "--blink-settings=preferredColorScheme="+scheme.setting, server.URL)); diff != "" {

@@ -15,10 +15,15 @@ const commitWidth = 72
 // CommitMessage gives a conversion's evidence, assumptions, open risks and rollout, and quotes its verification.
 func CommitMessage(r *app.Recommendation) string {
 	d, c := dossier{Recommendation: r}, &console{Style: Style{Terminal: true, Width: commitWidth}}
-	c.println("Make " + inert(app.Name(r.Node)) + " incremental")
-	c.println("")
+	if r.Outdated == "" {
+		c.println("Make " + inert(app.Name(r.Node)) + " incremental\n")
+	} else {
+		c.println("Plan the refresh of " + inert(app.Name(r.Node)) + " again\n")
+		c.prose("", inkNone, "Each run has been a full build, since "+r.Outdated+".")
+		c.println("")
+	}
 	c.prose("", inkNone, r.Summary)
-	for _, s := range withoutEmpty(d.evidence(), d.survivors(), d.assumptions(), d.openRisks(), d.rollout(), d.verification()) {
+	for _, s := range withoutEmpty(d.watched(), d.evidence(), d.survivors(), d.assumptions(), d.openRisks(), d.rollout(), d.verification()) {
 		c.heading(s.Title + ":")
 		c.section(s, "")
 	}
@@ -55,11 +60,11 @@ func (d dossier) openRisks() section {
 
 // MacrosMessage is the message of the commit that adds the macro file, or upgrades it.
 func MacrosMessage(patch rewrite.Patch) string {
-	verb := "Upgrade"
-	if patch.Files[0].Created {
-		verb = "Add"
+	if !patch.Files[0].Created {
+		return "Upgrade the refresh_by_unit macros\n\n" +
+			"This replaces the whole file, and with it any edits that were made to it.\n"
 	}
-	return verb + " the refresh_by_unit macros\n\n" +
+	return "Add the refresh_by_unit macros\n\n" +
 		"Models with an exact patch call them to find what changed in their inputs,\n" +
 		"and to replace only the rows that it touches. The head of the file says how.\n"
 }

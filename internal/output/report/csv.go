@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/csv"
 	"io"
 	"regexp"
@@ -40,6 +41,21 @@ var csvColumns = []struct {
 	{"path", func(r *recommendationJSON) string { return textCell(r.Path) }},
 	{"relation", func(r *recommendationJSON) string { return textCell(r.Relation) }},
 	{"unique_id", func(r *recommendationJSON) string { return textCell(r.UniqueID) }},
+	{"patch_kind", func(r *recommendationJSON) string { return optionalCell(r.PatchKind) }},
+	{"unit", func(r *recommendationJSON) string { return listCell(orZero(r.Exact).Unit) }},
+	{"watches", func(r *recommendationJSON) string { return watchesCell(orZero(r.Exact).Watches) }},
+	{"plain_strategy", func(r *recommendationJSON) string { return textCell(orZero(r.Plain).Strategy) }},
+	{"plain_status", func(r *recommendationJSON) string { return textCell(orZero(r.Plain).Status) }},
+}
+
+func orZero[T any](value *T) T { return *cmp.Or(value, new(T)) }
+
+func watchesCell(watches []watchJSON) string {
+	names := make([]string, len(watches))
+	for i, watch := range watches {
+		names[i] = watch.Name
+	}
+	return listCell(names)
 }
 
 // CSV writes a row for every table model, best first. An unknown value is an empty cell.

@@ -60,8 +60,8 @@ func newDossier(scan *app.Scan, r *app.Recommendation) dossier {
 
 // sections is everything that `explain` shows after the verdict.
 func (d dossier) sections() []section {
-	return withoutEmpty(d.builds(), d.neighbours(), d.plan(), d.measurements(), d.score(), d.reasons(), d.assumptions(),
-		d.survivors(), d.verification(), d.diff(), d.rollout(), d.raise())
+	return withoutEmpty(d.builds(), d.neighbours(), d.plan(), d.watched(), d.measurements(), d.score(), d.reasons(), d.assumptions(),
+		d.survivors(), d.verification(), d.diff(), d.rollout(), d.raise(), d.plainAlternative())
 }
 
 func (d dossier) declined() bool { return d.Status == scoring.DoNotRecommend }
@@ -81,6 +81,10 @@ func (d dossier) verdict() string {
 		why = " " + d.Reasons[0].Code.Rule().Consequence
 	}
 	switch {
+	case d.Outdated != "":
+		return "Each run is a full build, since " + d.Outdated + "." + why
+	case d.Status == scoring.ActionableReview && len(d.Assumptions) == 0 && d.Exact != nil:
+		return strings.TrimSpace("Convert it: the patch assumes nothing about its inputs. " + d.saving())
 	case d.Status == scoring.ActionableReview:
 		return strings.TrimSpace("Convert it, once you agree with the assumptions. " + d.saving())
 	case d.Status == scoring.Investigate:
@@ -105,6 +109,13 @@ func (d dossier) saving() string {
 		text += fmt.Sprintf(", or %s a year priced as %s", asDollars(*d.Savings), d.ROI.Rate)
 	}
 	return text + "."
+}
+
+func (d dossier) summary() section {
+	if d.Summary == "" {
+		return section{}
+	}
+	return section{Title: "Plan", Text: []string{d.Summary}}
 }
 
 func (d dossier) measurements() section { return section{Title: "Measurements", Items: d.Measurements} }
@@ -201,13 +212,13 @@ func (d dossier) raise() section {
 		s.Items = append(s.Items, step)
 	}
 	unsaid := func(phrase string) bool { return !strings.Contains(strings.Join(s.Items, " "), phrase) }
-	if !d.probed && unsaid("connection") {
+	if d.Exact == nil && !d.probed && unsaid("connection") {
 		s.Items = append(s.Items, "Run with a connection, to prove the key and measure how late rows arrive.")
 	}
-	if d.RecordedBuilds < 2 && unsaid("incrementalize record") {
+	if d.Exact == nil && d.RecordedBuilds < 2 && unsaid("incrementalize record") {
 		s.Items = append(s.Items, "Run `incrementalize record` after each of the next few builds, to test the filter against what really changes.")
 	}
-	if (d.Verdict == nil || d.Verdict.Outcome != ledger.Verified) && unsaid("incrementalize verify") {
+	if d.Outdated == "" && (d.Verdict == nil || d.Verdict.Outcome != ledger.Verified) && unsaid("incrementalize verify") {
 		s.Items = append(s.Items, "Run `incrementalize verify --select "+ShellWord(app.Name(d.Node))+"`, to compare this patch with a full refresh.")
 	}
 	return s

@@ -118,12 +118,15 @@ func (d dossier) plan() section {
 			s.Text = append(s.Text, sentence)
 		}
 	}
-	strategy := string(d.Plan.Strategy)
-	if len(d.Match) > 0 {
-		strategy += " on " + spelledColumns(d.dialect, d.Match)
+	switch strategy := string(d.Plan.Strategy); {
+	case d.Exact != nil:
+		s.Facts = append(s.Facts, fact{"Strategy", strategy + ", an exact patch"}, fact{"Unit", spelledColumns(d.dialect, d.Exact.Unit)})
+	case len(d.Match) > 0:
+		s.Facts = append(s.Facts, fact{"Strategy", strategy + " on " + spelledColumns(d.dialect, d.Match)})
+	default:
+		s.Facts = append(s.Facts, fact{"Strategy", strategy})
 	}
-	s.Facts = append(s.Facts, fact{"Strategy", strategy})
-	if len(d.Key) > 0 && d.KeyProof != scoring.NoKey {
+	if d.Exact == nil && len(d.Key) > 0 && d.KeyProof != scoring.NoKey {
 		s.Facts = append(s.Facts, fact{"Key", spelledColumns(d.dialect, d.Key) + ", " + keyWords[d.KeyProof]})
 	}
 	if len(d.Watermarks) > 0 {
@@ -156,6 +159,8 @@ func (d dossier) watermark() string {
 func (d dossier) work() string {
 	text := asPercent(*d.WorkShare) + " of a rebuild remains"
 	switch {
+	case d.Exact != nil:
+		return text + ", estimated, with the reading of each input for its checksums"
 	case !d.Work.ReachesScan && *d.WorkShare < 1:
 		return text + ", as `verify` measured"
 	case !d.Work.ReachesScan:

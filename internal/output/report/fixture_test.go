@@ -16,6 +16,9 @@ import (
 	"github.com/incrementalize/incrementalize/internal/app"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
+	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/exact"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -57,6 +60,22 @@ func sampleModel(name string, seconds float64) *app.Recommendation {
 	return r
 }
 
+// exactModel has the plan of sampleModel as its plain alternative.
+func exactModel(name string, seconds float64) *app.Recommendation {
+	r := sampleModel(name, seconds)
+	r.Plain = &app.PlainAlternative{Confidence: r.Confidence, Strategy: r.Plan.Strategy, Summary: r.Summary, Assumptions: r.Assumptions, WorkShare: 0.05}
+	r.Exact = &emit.Plan{Unit: []string{"ORDER_ID"}, Watches: []emit.Watch{
+		{Input: "stg_orders", Key: []string{"order_id"}},
+		{Input: "customers", Key: []string{"id"}, Through: "stg_orders", Equals: []string{"customer_id"}, Columns: []string{"id", "email"}},
+	}}
+	r.Decision = plan.Decision{
+		Confidence: scoring.Confidence{Status: scoring.ActionableReview, Score: 100, Steps: r.Steps[:1]},
+		Plan:       scoring.Plan{Strategy: scoring.RefreshByUnit}, Summary: exact.Summary(*r.Exact), Work: r.Work,
+	}
+	r.Patch.Files[0].After = "{{ config(pre_hook='" + emit.PreHook + "') }}\n" + r.Node.RawCode
+	return r
+}
+
 func heldBack(r *app.Recommendation, status scoring.Status, code rules.Code, detail string) *app.Recommendation {
 	r.Status, r.Blocking = status, []scoring.Signal{scoring.Signal(code)}
 	r.Reasons = []app.Finding{{Code: code, Detail: detail, Model: r.Node, Line: 2, Source: strings.TrimSpace(strings.Split(r.Node.RawCode+"\n", "\n")[1])}}
@@ -85,7 +104,7 @@ func sampleScan() *app.Scan {
 	return &app.Scan{
 		Project: "shop", Adapter: "snowflake", Probed: true,
 		Recommendations: []*app.Recommendation{
-			verified, sampleModel("注文_daily", 400), risky,
+			verified, exactModel("order_summaries", 800), sampleModel("注文_daily", 400), risky,
 			heldBack(sampleModel("top_orders", 10000), scoring.DoNotRecommend, rules.RowLimit, "LIMIT is applied"), cheapModel("dim_dates", 2),
 		},
 		Skipped: []*manifest.Node{{Name: "sessions", Package: "snowplow"}},
@@ -108,7 +127,9 @@ func awkwardScan() *app.Scan {
 	r.Summary, r.Assumptions, r.Measurements, r.Rollout = awkward, []string{"- " + awkward}, []string{awkward + "`"}, []string{"1. " + awkward}
 	r.Patch.Files[0].Before, r.Patch.Files[0].After = "```\n", "```\n````\n"+awkward+"\n"
 	r.History.Environment, r.Verdict = awkward, &ledger.Verdict{Summary: awkward}
-	scan.Recommendations = append(scan.Recommendations, r)
+	edited := exactModel(awkward, 500)
+	edited.Outdated, edited.Exact.Unit, edited.Exact.Watches[1].Input, edited.Plain.Summary = awkward, []string{awkward}, awkward, awkward
+	scan.Recommendations, scan.Replans = append(scan.Recommendations, r), []*app.Recommendation{edited}
 	scan.Project, scan.Warnings, scan.Skipped[0].Package, scan.Converted[0].Node.Name = awkward, []string{awkward}, awkward, awkward
 	return scan
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,7 +39,7 @@ type htmlPage struct {
 	Next                       suggestion
 	Columns                    []column
 	Rows                       []htmlRow
-	Omissions, Gaps, Warnings  []string
+	Notes, Gaps, Warnings      []string
 	Achieved                   grid
 	Models                     []htmlModel
 
@@ -71,7 +72,7 @@ func HTML(w io.Writer, scan *app.Scan) error {
 	o := newOverview(scan)
 	page := htmlPage{
 		Headline: o.headline(), Support: o.support(), Next: o.next(),
-		Omissions: o.omissions(), Gaps: o.gaps(), Achieved: o.achieved(),
+		Notes: o.notes(), Gaps: o.gaps(), Achieved: o.achieved(),
 	}
 	ranking := o.ranking(o.listed)
 	page.Columns = ranking.Columns
@@ -83,13 +84,13 @@ func HTML(w io.Writer, scan *app.Scan) error {
 		}
 		page.Rows = append(page.Rows, row)
 	}
-	return page.write(w, scan, o.listed)
+	return page.write(w, scan, slices.Concat(o.listed, scan.Replans))
 }
 
 // ExplainHTML is [Explain] as a page, for every model of the scan.
 func ExplainHTML(w io.Writer, scan *app.Scan) error {
 	var page htmlPage
-	return page.write(w, scan, scan.Recommendations)
+	return page.write(w, scan, scan.Assessed())
 }
 
 func (p *htmlPage) write(w io.Writer, scan *app.Scan, models []*app.Recommendation) error {

@@ -28,6 +28,8 @@ type scanJSON struct {
 	Recommendations []recommendationJSON `json:"recommendations"`
 	Skipped         []skippedJSON        `json:"skipped"`
 	Converted       []conversionJSON     `json:"converted"`
+	Replanned       []replanJSON         `json:"replanned"`
+	MacroFile       *macroFileJSON       `json:"macro_file"`
 	Warnings        []string             `json:"warnings"`
 }
 
@@ -92,6 +94,10 @@ type recommendationJSON struct {
 
 	Understood bool          `json:"sql_understood"`
 	Survivor   *survivorJSON `json:"survivor_plan"`
+
+	PatchKind *string               `json:"patch_kind"`
+	Exact     *exactPlanJSON        `json:"exact_plan"`
+	Plain     *plainAlternativeJSON `json:"plain_alternative"`
 }
 
 // keyJSON is written as dbt's unique_key is: a string for one column, a list for several.
@@ -161,6 +167,11 @@ func JSON(w io.Writer, scan *app.Scan) error {
 	out := scanJSON{
 		SchemaVersion: schemaVersion, Project: scan.Project, Adapter: scan.Adapter, Warnings: orEmpty(scan.Warnings),
 		Recommendations: []recommendationJSON{}, Skipped: []skippedJSON{}, Converted: []conversionJSON{},
+		Replanned: []replanJSON{}, MacroFile: macroFileOf(scan),
+	}
+	for _, r := range scan.Replans {
+		entry := recommendationOf(r, d)
+		out.Replanned = append(out.Replanned, replanJSON{entry.Model, entry.UniqueID, entry.Path, r.Outdated, r.Status, entry.Findings, entry.Exact, entry.Config})
 	}
 	for _, node := range scan.Skipped {
 		out.Skipped = append(out.Skipped, skippedJSON{node.Name, node.UniqueID, node.Package, "It belongs to an installed package, whose files are not the project's to patch."})
@@ -223,7 +234,7 @@ func recommendationOf(r *app.Recommendation, d *dialect.Dialect) recommendationJ
 		BuildsPerDay: rounded(roi.BuildsPerDay, 3), QualifiedDays: roi.QualifiedDays, RecordedBuilds: r.RecordedBuilds,
 		Redundancy: rounded(roi.Redundancy, 4), Pressure: rounded(roi.Pressure, 3), SizeGB: rounded(roi.GB, 3), DML: dmlJSON(r.History.DML),
 		AnnualCost: rounded(roi.AnnualCost, 2), Savings: rounded(r.Savings, 2), SavingsRate: orNull(roi.Rate), WorkShare: rounded(r.WorkShare, 4),
-		Understood: r.Understood, Survivor: survivorOf(r),
+		Understood: r.Understood, Survivor: survivorOf(r), Plain: plainAlternativeOf(r.Plain),
 	}
 	for _, step := range r.Steps {
 		out.Steps = append(out.Steps, stepJSON(step))
@@ -273,14 +284,24 @@ func (out *recommendationJSON) describePlan(r *app.Recommendation, d *dialect.Di
 	}
 	out.Effort, out.Strategy = new(scoring.ActionableReview), &r.Plan.Strategy
 	out.StrategyNotes = new(strings.TrimSpace(r.Summary + " " + r.Alternative))
-	out.CutoffColumn, out.LookbackDays, out.LookbackBasis = orNull(ColumnName(d, r.Anchor)), &r.LookbackDays, orNull(r.LookbackBasis)
-	out.ReachesScan, out.Rollout = &r.Work.ReachesScan, orEmpty(r.Rollout)
-	for _, assumption := range r.Assumptions {
-		out.Assumptions = append(out.Assumptions, "Assumes that "+assumption+".")
+	out.ReachesScan, out.Rollout, out.Assumptions = &r.Work.ReachesScan, orEmpty(r.Rollout), asAssumptions(r.Assumptions)
+	if r.Exact != nil {
+		out.PatchKind, out.Exact = new("exact"), exactPlanOf(r.Exact)
+	} else {
+		out.PatchKind = new("plain")
+		out.CutoffColumn, out.LookbackDays, out.LookbackBasis = orNull(ColumnName(d, r.Anchor)), &r.LookbackDays, orNull(r.LookbackBasis)
 	}
 	if r.Patch != nil {
 		out.Config = &r.Patch.Files[0].After
 	}
+}
+
+func asAssumptions(clauses []string) []string {
+	sentences := make([]string, len(clauses))
+	for i, clause := range clauses {
+		sentences[i] = "Assumes that " + clause + "."
+	}
+	return sentences
 }
 
 func orNull[T comparable](value T) *T {

@@ -25,8 +25,10 @@ func writeMarkdown(w io.Writer, scan *app.Scan, limit int) error {
 	o := newOverview(scan)
 	start := "## " + mdText(o.headline()) + "\n\n" + mdParagraph(o.support())
 	var notes, end string
-	for _, note := range o.omissions() {
-		notes += mdParagraph(note)
+	for _, note := range o.notes() {
+		if len(notes) < limit/16 {
+			notes += mdParagraph(note)
+		}
 	}
 	if len(o.Converted) > 0 {
 		end += "## Already converted\n\n" + mdGrid(o.achieved(), limit/16)
@@ -64,14 +66,15 @@ func mdPatches(o *overview, room int) string {
 	const smallest = 1024
 	var out strings.Builder
 	dropped := 0
-	for _, r := range slices.Concat(o.actionable, o.risky) {
+	for _, r := range slices.Concat(o.actionable, o.risky, o.Replans) {
 		if room-out.Len() < smallest {
 			dropped++
 			continue
 		}
 		d := newDossier(o.Scan, r)
 		text := mdModel(d, withoutEmpty(
-			section{Title: "Plan", Text: []string{r.Summary}}, d.measurements(), d.survivors(), d.assumptions(), d.openRisks(), d.verification(), d.diff(), d.rollout(),
+			d.summary(), d.watched(), d.measurements(), d.survivors(), d.assumptions(), d.openRisks(), d.verification(), d.diff(), d.rollout(),
+			d.plainAlternative(),
 		))
 		if out.Len()+len(text) > room {
 			dropped++

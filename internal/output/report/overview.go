@@ -86,6 +86,9 @@ func (o *overview) support() string {
 		}
 		sentences = append(sentences, text+agreeing(n, " has an open risk.", " have open risks."))
 	}
+	if n := o.readyOnlyAsPlain(); n > 0 {
+		sentences = append(sentences, counted(n, "model")+" held back here"+agreeing(n, " is", " are")+" actionable with `--plain`.")
+	}
 	if len(rates) > 0 {
 		sentences = append(sentences, "Savings are estimates, priced as "+someOf(rates, 3)+".")
 		if unpriced > 0 {
@@ -126,8 +129,10 @@ type suggestion struct{ Command, Purpose string }
 func (o *overview) next() suggestion {
 	explain := func(r *app.Recommendation) string { return "explain " + ShellWord(app.Name(r.Node)) }
 	switch {
-	case len(o.actionable) > 0:
+	case len(o.actionable) > 0 || slices.ContainsFunc(o.Replans, (*app.Recommendation).HasPatch):
 		return suggestion{"patch", "to write the patches"}
+	case o.readyOnlyAsPlain() > 0:
+		return suggestion{"scan --plain", "to see the patches that use dbt's own strategies"}
 	case len(o.risky) > 0:
 		return suggestion{explain(o.risky[0]), "to see what would close its risk"}
 	case len(o.refused) > 0:
@@ -137,6 +142,9 @@ func (o *overview) next() suggestion {
 	}
 	return suggestion{"audit", "to check the models that are already incremental"}
 }
+
+// notes go under the ranking.
+func (o *overview) notes() []string { return append(o.omissions(), o.upkeep()...) }
 
 // omissions accounts for the table models that have no row.
 func (o *overview) omissions() []string {
@@ -185,6 +193,10 @@ func (o *overview) gaps() []string {
 	} else if len(planned) > 0 && !priced {
 		gaps = append(gaps, "A price would turn time into dollars. Set the dbt var `incremental_usd_per_hour`.")
 	}
+	// An exact patch that is ready needs no evidence.
+	planned = slices.DeleteFunc(planned, func(r *app.Recommendation) bool {
+		return r.Exact != nil && (r.Status == scoring.ActionableReview || r.Plain == nil)
+	})
 	if len(planned) > 0 && !o.Probed {
 		gaps = append(gaps, "Probes would prove the keys and measure how late rows arrive. Run with a connection, and without `--offline`.")
 	}

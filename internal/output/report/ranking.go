@@ -103,10 +103,13 @@ func (o *overview) gist(r *app.Recommendation) string {
 	case prunesPoorly:
 		text += "; it prunes poorly"
 	}
-	return text
+	return text + plainGist(r.Plain)
 }
 
 func (o *overview) planGist(r *app.Recommendation) string {
+	if r.Exact != nil {
+		return "exact by " + spelledColumns(o.dialect, r.Exact.Unit) + ", watching " + someOf(watchedInputs(r.Exact), 2)
+	}
 	text := string(r.Plan.Strategy)
 	if len(r.Match) > 0 {
 		text += " on " + spelledColumns(o.dialect, r.Match)

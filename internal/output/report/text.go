@@ -20,7 +20,7 @@ func Text(w io.Writer, scan *app.Scan, style Style) error {
 		c.println("")
 		c.table(o.ranking(o.listed), func(row int) ink { return statusInk(o.listed[row].Status) })
 	}
-	if notes := o.omissions(); len(notes) > 0 {
+	if notes := o.notes(); len(notes) > 0 {
 		c.println("")
 		for _, note := range notes {
 			c.prose("", inkNone, note)

@@ -36,7 +36,7 @@ func NextStep(r *app.Recommendation) string {
 			steps = append(steps, remedy)
 		}
 	}
-	if len(steps) == 0 {
+	if len(steps) == 0 && r.Exact == nil {
 		return "Run `incrementalize record` after each of the next few builds, to confirm the watermark and the lookback."
 	}
 	return strings.Join(steps, " ")

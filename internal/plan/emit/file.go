@@ -10,9 +10,11 @@ import (
 // FileName is the macro file's name, in the project's first macro path.
 const FileName = "refresh_by_unit.sql"
 
-// EntryMacro is the pre-hook, by which a project is known to have the file. GuardMacro is what a model's SQL calls.
+// EntryMacro is the pre-hook, by which a project is known to have the file, and SealMacro the post-hook. GuardMacro is
+// what a model's SQL calls.
 const (
 	EntryMacro = "refresh_by_unit"
+	SealMacro  = "refresh_by_unit_seal"
 	GuardMacro = "refreshed_by_hook"
 )
 

@@ -3,6 +3,8 @@ package emit
 import (
 	"regexp"
 	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
 // The hooks that a converted model has.
@@ -10,6 +12,14 @@ const (
 	PreHook  = "{{ refresh_by_unit() }}"
 	PostHook = "{{ refresh_by_unit_seal() }}"
 )
+
+// Strategy is a converted model's incremental_strategy. dbt's own write adds no rows, and must leave the others alone.
+func Strategy(d *dialect.Dialect) string {
+	if d.Supports("append") {
+		return "append"
+	}
+	return "merge"
+}
 
 // A linter that does not know the macro takes its result for a stand-in, which is not `true`.
 const guard = "{% if refreshed_by_hook() is true %}\n"

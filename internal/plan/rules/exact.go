@@ -36,3 +36,19 @@ var (
 		"Pass --plain for a patch that uses dbt's own strategies.",
 		"each run may be a full build until the macro file supports this warehouse")
 )
+
+// What `audit` finds in a model that has an exact patch.
+var (
+	HookMissing = fault("hook_missing",
+		"The hooks write this model's rows, and dbt's own write must leave them alone. As it is, a run fails or stores wrong rows.",
+		"Restore the config that the patch added, or revert the whole patch.")
+	GuardMissing = fault("guard_missing",
+		"The hook writes this model's rows, so its own query must yield none on such a run. As it is, the run fails.",
+		"Put all of the SQL back between the two blocks that the patch added.")
+	MacroFileMissing = fault("macro_file_missing",
+		"The model calls macros that the project does not have, so it fails to compile.",
+		"Run `incrementalize patch`, and apply _macros.patch.")
+	PlanOutdated = warning("plan_outdated",
+		"The rows stay right, but each run is a full build.",
+		"Run `incrementalize patch --select {model}` to plan it again.")
+)

@@ -104,6 +104,10 @@ var (
 		"Hooks and sql_header were written for a table that is new on each build, and would now run against one that persists.",
 		"Check that each can run twice, then pass --accept hooks.",
 		"the hooks are safe to run on a table that persists")
+	MaterializedVaries = risk("materialized_varies",
+		"The model may be a view or something else on another target, and the patch would make it incremental there too.",
+		"Write the switch in the model's own config(), as materialized='view' if ... else 'table', and the patch keeps it.",
+		"the model may be incremental on every target")
 	BuildTimeStamp = risk("build_time_stamp",
 		"A column holds the time of the build, and would now hold the time its row was last written.",
 		"Pass --accept build_time_stamp if that meaning will do.",

@@ -54,7 +54,9 @@ func (p *Project) render(name, source string, runQuery RunQuery, inlined *[]stri
 	context := exec.NewContext(object{
 		"this": p.Relation("main", name), "target": object{"name": "dev"}, "run_started_at": "2024-03-01 06:00:00",
 		"is_incremental": func() bool { return runQuery != nil },
-		"run_query":      func(sql string) *exec.Value { return exec.AsValue(newResult(runQuery(sql))) },
+		// As on a run, when the table exists.
+		"refreshed_by_hook": func() bool { return true },
+		"run_query":         func(sql string) *exec.Value { return exec.AsValue(newResult(runQuery(sql))) },
 		"config": func(arguments *exec.VarArgs) string {
 			for key, value := range arguments.KwArgs {
 				c.config[key] = value.ToGoSimpleType(false)
@@ -134,6 +136,7 @@ func newResult(values []string) result {
 func adaptToGonja(source string) string {
 	source = strings.NewReplacer(
 		")[0][0]", ").First", ".columns[0].values() | select | sort", ".Sorted", ".columns[0].values() | select | min", ".Least",
+		"],\n    }},\n)", "]} })", "},\n        ]", "}]", "() is true %}", "() %}",
 	).Replace(source)
 	return missingElse.ReplaceAllString(source, "$1 if $2 else none %}")
 }

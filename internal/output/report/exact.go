@@ -1,0 +1,108 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+// watched lists the inputs of an exact patch, and how a change in each leads to a unit.
+func (d dossier) watched() section {
+	s := section{Title: "What each run watches"}
+	if d.Exact == nil || d.declined() {
+		return s
+	}
+	for _, watch := range d.Exact.Watches {
+		s.Items = append(s.Items, exact.Describe(watch)+watchedColumns(watch))
+	}
+	return s
+}
+
+func watchedColumns(watch emit.Watch) string {
+	const shown = 8
+	switch {
+	case readsAllColumns(watch):
+		return "; reads all columns"
+	case len(watch.Columns) == 0:
+		return ""
+	}
+	return "; reads " + someOf(watch.Columns, shown)
+}
+
+func readsAllColumns(watch emit.Watch) bool {
+	return watch.Columns == nil || slices.Contains(watch.Columns, emit.AllColumns)
+}
+
+func watchedInputs(plan *emit.Plan) []string {
+	var inputs []string
+	for _, watch := range plan.Watches {
+		if !slices.Contains(inputs, watch.Input) {
+			inputs = append(inputs, watch.Input)
+		}
+	}
+	return inputs
+}
+
+// plainAlternative says what --plain would give, and what it would take on trust.
+func (d dossier) plainAlternative() section {
+	p := d.Plain
+	if p == nil {
+		return section{}
+	}
+	text := fmt.Sprintf("`--plain` gives a patch with dbt's own `%s` and no macro file: %s, confidence %d. %s", p.Strategy, statusWord(p.Status), p.Score, p.Summary)
+	if p.WorkShare < 1 {
+		text += " It would save about " + asSaved(p.WorkShare) + " of each build."
+	}
+	if len(p.Assumptions) > 0 {
+		text += " Its rows are right only if:"
+	}
+	return section{Title: "The plain alternative", Text: []string{text}, Items: p.Assumptions}
+}
+
+// plainGist is the same in a few words, for the end of a row.
+func plainGist(p *app.PlainAlternative) string {
+	switch {
+	case p == nil:
+		return ""
+	case p.Status == scoring.ActionableReview:
+		return "; --plain: " + string(p.Strategy)
+	}
+	return "; --plain: " + string(p.Strategy) + ", with an open risk"
+}
+
+// readyOnlyAsPlain counts the models that only --plain would make actionable.
+func (o *overview) readyOnlyAsPlain() (n int) {
+	for _, r := range slices.Concat(o.risky, o.refused) {
+		if r.Plain != nil && r.Plain.Status == scoring.ActionableReview {
+			n++
+		}
+	}
+	return n
+}
+
+// upkeep says what the models that already have an exact patch need, and what becomes of the macro file.
+func (o *overview) upkeep() []string {
+	var notes []string
+	for _, r := range o.Replans {
+		note := fmt.Sprintf("`%s`: %s, so each run is a full build. ", app.Name(r.Node), r.Outdated)
+		switch r.Status {
+		case scoring.ActionableReview:
+			note += "Its patch plans it again."
+		case scoring.Investigate:
+			note += "Its new plan has an open risk (" + reasonGist(r, r.Reasons[0]) + ")."
+		default:
+			note += "It cannot be planned again (" + reasonGist(r, r.Reasons[0]) + ")."
+		}
+		notes = append(notes, note)
+	}
+	if o.Macros != nil && !o.Macros.Files[0].Created {
+		notes = append(notes, "`"+o.Macros.Files[0].Path+"` is from an earlier release. `_macros.patch` replaces it whole.")
+	} else if o.Macros != nil {
+		notes = append(notes, "Exact patches call the macros in `"+o.Macros.Files[0].Path+"`, which `_macros.patch` adds.")
+	}
+	return notes
+}
