@@ -71,10 +71,8 @@ func (e *environment) verifyOptions(c *cli.Context, interrupt func()) (how app.V
 }
 
 func (e *environment) verify(c *cli.Context) error {
-	// A closed pipe must fail the write, and not end the process with its scratch schema full.
-	brokenPipes := make(chan os.Signal, 1)
-	signal.Notify(brokenPipes, syscall.SIGPIPE)
-	defer signal.Stop(brokenPipes)
+	// From here on a closed pipe fails the write, and does not end the process with its scratch schema full.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, interrupt := context.WithCancel(c.Context)
 	defer interrupt()
 	how, err := e.verifyOptions(c, interrupt)

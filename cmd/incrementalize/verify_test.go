@@ -27,7 +27,7 @@ import (
 func verifyProject(t *testing.T, name string) *dbttest.Project {
 	t.Helper()
 	t.Parallel()
-	files := dbttest.ReadTxtar(t, filepath.Join("..", "..", "internal", "verify", "testdata", name+".txtar"))
+	files := dbttest.ReadTxtar(t, filepath.Join("..", "..", "internal", "check", "verify", "testdata", name+".txtar"))
 	p := dbttest.NewProject(t, files)
 	p.Exec(files["raw.sql"])
 	p.Dbt("build")

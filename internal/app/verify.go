@@ -52,7 +52,7 @@ func (w *Workspace) Verify(ctx context.Context, how VerifyOptions) ([]*verify.Re
 	}
 	return verify.Run(ctx, verify.Options{
 		Place: place, Dbt: dbt, Project: w.Project, Manifest: w.Manifest, Relation: w.Relation,
-		Mode: how.Mode, Days: how.Days, ShowValues: how.ShowValues, Say: how.Say,
+		Mode: how.Mode, Days: how.Days, ShowValues: how.ShowValues, Secrets: w.Secrets, Say: how.Say,
 		Concluded: func(result *verify.Result) {
 			if err := w.Ledger.AddVerdict(result.Verdict(time.Now())); err != nil {
 				w.warnf("the verdict on %s is not in the ledger, so scan and commit will not see it: %v", result.Model, err)

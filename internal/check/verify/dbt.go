@@ -106,14 +106,13 @@ func (s *session) invoke(ctx context.Context, command string, arguments ...strin
 	return nil
 }
 
-// tidy keeps the end of what dbt said, and names the project's files in place of the copy's.
+// tidy names the project's files in place of the copy's.
 func (s *session) tidy(output string) string {
-	const maxLines = 20
 	lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(output, s.sandbox.projectDir(), s.Project.Dir)), "\n")
 	lines = slices.DeleteFunc(lines, func(line string) bool {
 		return strings.TrimSpace(line) == "" || strings.Contains(line, s.sandbox.targetDir())
 	})
-	return strings.Join(lines[max(0, len(lines)-maxLines):], "\n")
+	return strings.Join(lines, "\n")
 }
 
 // build is what dbt says of one model.

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
@@ -45,6 +46,8 @@ type Options struct {
 	// Days is how far back a replay starts. Zero leaves it to the lookbacks.
 	Days       int
 	ShowValues bool
+	// Secrets are kept out of the results, which are stored as well as printed. It may be nil.
+	Secrets *secret.Set
 
 	// Say is told what will be built, and then of each step. Concluded is given each result as soon as it is known.
 	Say       func(line string)
@@ -148,6 +151,9 @@ func Run(ctx context.Context, options Options, subjects []*Subject) (results []*
 		return nil, err
 	}
 	err = s.runPasses(ctx, passes)
+	if fault, refused := errors.AsType[*refusal](err); refused {
+		fault.output = s.showable(fault.output)
+	}
 	return slices.DeleteFunc(results, func(r *Result) bool { return r.Outcome == "" }), err
 }
 
@@ -172,7 +178,7 @@ func flatten(err error) error {
 }
 
 func (s *session) conclude(t *trial, outcome ledger.Outcome, summary string) {
-	t.result.Outcome, t.result.Summary = outcome, summary
+	t.result.Outcome, t.result.Summary = outcome, s.Secrets.Hide(summary)
 	s.Concluded(t.result)
 }
 
@@ -182,12 +188,18 @@ func (s *session) abandon(t *trial, summary, detail string) {
 	s.conclude(t, ledger.Inconclusive, summary)
 }
 
-// explain gives a result dbt's or the warehouse's own message, less what may quote a cell.
-func (s *session) explain(t *trial, message string) {
+// explain gives a result dbt's or the warehouse's own message.
+func (s *session) explain(t *trial, message string) { t.result.Error = new(s.showable(message)) }
+
+// showable is the end of a message, less its secrets and what may quote a cell. It is shortened last, since only its
+// opening tells which words are the warehouse's.
+func (s *session) showable(message string) string {
+	const maxLines = 20
 	if !s.ShowValues {
 		message = secret.WithoutValues(message)
 	}
-	t.result.Error = &message
+	lines := strings.Split(s.Secrets.Hide(message), "\n")
+	return strings.Join(lines[max(0, len(lines)-maxLines):], "\n")
 }
 
 // Clean drops the chosen shadows and whatever a killed run left, and returns the names that it dropped. chosen is given

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/incrementalize/incrementalize/internal/secret"
 	"github.com/incrementalize/incrementalize/manifest"
 )
 
@@ -43,6 +44,24 @@ func TestWorkShareNeedsARealMeasurement(t *testing.T) {
 	} {
 		if (&trial{result: &c.result}).weigh(); !strings.Contains(c.result.costText(), c.want) {
 			t.Errorf("got %q, want %q", c.result.costText(), c.want)
+		}
+	}
+}
+
+func TestAResultHoldsNoSecretAndNoCell(t *testing.T) {
+	secrets := &secret.Set{}
+	secrets.Add("hunter2")
+	cell := strings.Repeat("jane.doe@example.com\n", 30)
+	message := "Database Error in model m (models/hunter2.sql)\n  invalid input syntax for type integer: " + cell
+	for _, showValues := range []bool{false, true} {
+		var stored string
+		s := &session{sandbox: &sandbox{dir: "copy"}, Options: Options{
+			Project: &manifest.Project{}, Secrets: secrets, ShowValues: showValues, Concluded: func(r *Result) { stored = r.Summary },
+		}}
+		r := &Result{}
+		s.abandon(&trial{result: r}, "It lacks the column md5('hunter2').", s.tidy(message))
+		if stored != "It lacks the column md5('*****')." || strings.Contains(*r.Error, "hunter2") || strings.Contains(*r.Error, "jane") != showValues {
+			t.Errorf("with values shown: %t, it stores %q and prints %q", showValues, stored, *r.Error)
 		}
 	}
 }
