@@ -23,8 +23,9 @@ func verifyCommand(env *environment) *cli.Command {
 	return &cli.Command{
 		Name:  "verify",
 		Usage: "run each patch through your own dbt in a scratch schema, and compare it with a full build",
-		Description: "It replays the last days of the inputs, and exits 1 when a model diverges. With --select it also takes\n" +
-			"models that are already incremental. Production and the project's files are only read.\n\n" +
+		Description: "An exact patch must repair a table that was built on damaged copies of its inputs, and a plain one replays\n" +
+			"their last days. It exits 1 when a model diverges. With --select it also takes models that are already\n" +
+			"incremental. Production and the project's files are only read.\n\n" +
 			"Examples:\n" +
 			"  incrementalize verify\n" +
 			"  incrementalize verify --select fct_orders --lookback 1d\n" +
@@ -32,7 +33,7 @@ func verifyCommand(env *environment) *cli.Command {
 		Flags: projectFlags(textOrJSON,
 			&cli.BoolFlag{Name: "shadow", Usage: "keep the scratch table, and advance it on each later call"},
 			&cli.BoolFlag{Name: "clean", Usage: "drop the shadows, and whatever a killed run left"},
-			&cli.StringFlag{Name: "days", DefaultText: "14, or three lookbacks", Usage: "start the replay this `LONG` before the newest row"},
+			&cli.StringFlag{Name: "days", DefaultText: "14, or three lookbacks", Usage: "start a plain patch's replay this `LONG` before the newest row"},
 			&cli.StringFlag{Name: "schema", DefaultText: "the target's, with _incrementalize", Usage: "build in the empty or new schema `NAME`"},
 			&cli.BoolFlag{Name: "allow-readers", Usage: "go on although other logins can read the scratch schema"},
 			&cli.StringFlag{Name: "dbt", DefaultText: "the one on $PATH", Usage: "run the dbt at `PATH`"},

@@ -62,10 +62,16 @@ func verifyCommandLine(ctx context.Context, t *testing.T, p *dbttest.Project, se
 	return verifyCall{code, stdout.String(), stderr.text.String()}
 }
 
-// verifyResults runs verify, and returns its results by model.
+// verifyResults is verifyExact for plain patches.
 func verifyResults(t *testing.T, p *dbttest.Project, wantCode int, args ...string) map[string]*verify.Result {
 	t.Helper()
-	call := verifyCommandLine(t.Context(), t, p, nil, append([]string{"verify", "--plain", "--ignore-roi", "--format", "json"}, args...)...)
+	return verifyExact(t, p, wantCode, append([]string{"--plain"}, args...)...)
+}
+
+// verifyExact runs verify, and returns its results by model.
+func verifyExact(t *testing.T, p *dbttest.Project, wantCode int, args ...string) map[string]*verify.Result {
+	t.Helper()
+	call := verifyCommandLine(t.Context(), t, p, nil, append([]string{"verify", "--ignore-roi", "--format", "json"}, args...)...)
 	var out struct{ Verifications []*verify.Result }
 	if err := json.Unmarshal([]byte(call.stdout), &out); err != nil || call.code != wantCode {
 		t.Fatalf("exit code %d, want %d (%v)\n%s\n%s", call.code, wantCode, err, call.stderr, call.stdout)

@@ -29,7 +29,7 @@ func (w *Workspace) verdictOn(c *candidate) (verdict *ledger.Verdict, closed []r
 		}
 	}
 	for _, outcome := range []ledger.Outcome{ledger.Inconclusive, ledger.Verified, ledger.Diverged} {
-		for _, mode := range []ledger.Mode{ledger.Replay, ledger.Shadow} {
+		for _, mode := range []ledger.Mode{ledger.Replay, ledger.Repair, ledger.Shadow} {
 			if v := latest[mode]; v != nil && v.Outcome == outcome {
 				verdict, closed = v, append(closed, cleared(v)...)
 			}

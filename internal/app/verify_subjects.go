@@ -9,6 +9,7 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/check/verify"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -44,6 +45,9 @@ func (w *Workspace) subjects(ctx context.Context, how VerifyOptions) ([]*verify.
 	var nodes []*manifest.Node
 	for _, s := range subjects {
 		nodes, s.Definition, s.Ignore = append(nodes, s.Node), w.Definition(s.Node), slices.Clone(how.Ignore)
+		if s.Exact != nil && s.Obstacle == "" {
+			w.checkHooksCanRun(s)
+		}
 	}
 	w.Describe(ctx, w.Upstream(nodes))
 	w.Analyse(ctx, nodes, func(node *manifest.Node, model shape.Model, query *shape.Query) {
@@ -57,6 +61,9 @@ func (w *Workspace) subjects(ctx context.Context, how VerifyOptions) ([]*verify.
 			}
 		}
 		subjects[i].Ties = w.tiesOf(query, patches[node])
+		if subjects[i].Exact != nil {
+			return
+		}
 		filter := w.filterOf(subjects[i], patches[node], model, query)
 		if how.Mode == ledger.Replay && subjects[i].Obstacle == "" {
 			w.planReplay(subjects[i], filter, query)
@@ -67,8 +74,28 @@ func (w *Workspace) subjects(ctx context.Context, how VerifyOptions) ([]*verify.
 
 func patchSubject(r *Recommendation) *verify.Subject {
 	return &verify.Subject{
-		Name: Name(r.Node), Node: r.Node, Patch: r.Patch.Files, PatchHash: PatchHash(*r.Patch),
+		Name: Name(r.Node), Node: r.Node, Patch: r.Patch.Files, PatchHash: PatchHash(*r.Patch), Exact: r.Exact,
 		Key: r.Key, TimeColumn: r.Anchor, LookbackDays: r.LookbackDays, NotBefore: frozenUntil(r.Patch.Files),
+	}
+}
+
+// checkHooksCanRun holds back an exact patch where this release's macro file, the only one that verify runs, would
+// prove nothing about the project's own runs.
+func (w *Workspace) checkHooksCanRun(s *verify.Subject) {
+	path := w.MacroPath()
+	file, err := w.ReadFile(path)
+	switch state := emit.StateOf(file); {
+	case !w.Dialect.RefreshesByUnit:
+		s.Obstacle = "On " + w.Manifest.Adapter + " each run of an exact patch is a full build, which proves nothing. Try --plain."
+	case isMissing(err):
+	case err != nil:
+		s.Obstacle = "It was not run, because the macro file could not be read: " + err.Error() + "."
+	case state == emit.Edited:
+		s.Obstacle = "It was not run, because " + path + " has been edited. Delete it, and `incrementalize patch` writes a fresh one."
+	case state == emit.Newer:
+		s.Obstacle = "It was not run, because " + path + " is from a later release. Upgrade incrementalize."
+	case state == emit.Older:
+		s.Notes = append(s.Notes, "It ran with this release's macro file, to which `incrementalize patch` upgrades "+path+".")
 	}
 }
 
@@ -141,6 +168,11 @@ func (w *Workspace) incrementalSubject(node *manifest.Node) *verify.Subject {
 		s.Obstacle = "A Python model cannot be verified, because its inputs cannot be redirected."
 	case err != nil:
 		s.Obstacle = err.Error() + ". Run `dbt compile`, then try again."
+	case node.Config.RefreshByUnit != "":
+		plan, err := emit.ParsePlan(node.Config.RefreshByUnit)
+		if s.Exact = &plan; err != nil {
+			s.Obstacle = err.Error() + ". `incrementalize patch` writes it again."
+		}
 	}
 	return s
 }

@@ -98,8 +98,8 @@ func (p *pass) refuse(t *trial, culprit *manifest.Node, message string) {
 }
 
 // buildIncrementally runs the patched models once. One that fails gets a second try, and is then set aside as broken.
-func (p *pass) buildIncrementally(ctx context.Context, record func(*trial, float64)) error {
-	trials := slices.DeleteFunc(p.live(), func(t *trial) bool { return t.broken != "" })
+func (p *pass) buildIncrementally(ctx context.Context, trials []*trial, record func(*trial, float64)) error {
+	trials = slices.DeleteFunc(unconcluded(trials), func(t *trial) bool { return t.broken != "" })
 	for _, lastTry := range []bool{false, true} {
 		builds, err := p.invokeFor(ctx, patched, trials)
 		if err != nil {
@@ -111,6 +111,7 @@ func (p *pass) buildIncrementally(ctx context.Context, record func(*trial, float
 			switch {
 			case culprit == nil:
 				t.measure(builds)
+				t.report = builds[t.Node.UniqueID].reports[t.table]
 				record(t, *t.result.IncrementalSeconds)
 				p.refreshDynamicTables(ctx, t)
 			case refusalIn(message) != "":
@@ -130,10 +131,15 @@ func (p *pass) buildIncrementally(ctx context.Context, record func(*trial, float
 	return ctx.Err()
 }
 
+// failed lists the live trials whose patched model dbt could not run.
+func (p *pass) failed() []*trial {
+	return slices.DeleteFunc(p.live(), func(t *trial) bool { return t.failure == "" })
+}
+
 // confirmFailures runs each broken model once more, now that a full build has succeeded. Only an error that comes both
 // before and after that build can refute a patch.
 func (p *pass) confirmFailures(ctx context.Context) error {
-	trials := slices.DeleteFunc(p.live(), func(t *trial) bool { return t.failure == "" })
+	trials := p.failed()
 	builds, err := p.invokeFor(ctx, patched, trials)
 	if err != nil {
 		return err

@@ -58,7 +58,7 @@ func (d Dbt) getenv(name string) (value string, found bool) {
 
 // steering matches the variables that would change what an invocation builds, reads or writes.
 var steering = regexp.MustCompile(`^DBT_(ENGINE_)?(DEFER\w*|STATE|ARTIFACT_STATE_PATH|FAVOR_STATE\w*|FULL_REFRESH|FAIL_FAST|EMPTY|SAMPLE|` +
-	`EVENT_TIME_\w+|WARN_ERROR\w*|WRITE_JSON|(EXCLUDE_)?RESOURCE_TYPES|PARTIAL_PARSE_FILE_\w+|LOG_(FORMAT|LEVEL)|DEBUG|QUIET|USE_COLORS|` +
+	`EVENT_TIME_\w+|WARN_ERROR\w*|WRITE_JSON|(EXCLUDE_)?RESOURCE_TYPES|PARTIAL_PARSE_FILE_\w+|LOG_(FORMAT|LEVEL)|DEBUG|QUIET|PRINT|USE_COLORS|` +
 	`SEND_ANONYMOUS_USAGE_STATS|UPLOAD_TO_ARTIFACTS_INGEST_API)=`)
 
 // refusal is a dbt command that failed as a whole.
@@ -72,8 +72,8 @@ func (r *refusal) Error() string {
 	return fmt.Sprintf("`dbt %s` failed on the copy of the project; check that it works on the project itself:\n%s", r.command, r.output)
 }
 
-// invoke runs one dbt command on the copy. If dbt exits with a failure, the error is a refusal.
-func (s *session) invoke(ctx context.Context, command string, arguments ...string) error {
+// invoke runs one dbt command on the copy, and returns its output. If dbt exits with a failure, the error is a refusal.
+func (s *session) invoke(ctx context.Context, command string, arguments ...string) (string, error) {
 	const patience = 30 * time.Second // for dbt to cancel its queries after an interrupt
 	if s.File != nil {
 		s.scratch.disconnect() // only one process can have it open
@@ -87,23 +87,24 @@ func (s *session) invoke(ctx context.Context, command string, arguments ...strin
 	cmd.Dir, cmd.WaitDelay = s.Dbt.Dir, patience
 	// With usage statistics on, dbt writes .user.yml beside the profile.
 	cmd.Env = append(slices.DeleteFunc(slices.Clone(s.Dbt.Env), steering.MatchString),
-		"DBT_SEND_ANONYMOUS_USAGE_STATS=false", "DO_NOT_TRACK=1", "DBT_WRITE_JSON=true", "DBT_USE_COLORS=false", "DBT_QUIET=true", "DBT_LOG_FORMAT=text")
+		"DBT_SEND_ANONYMOUS_USAGE_STATS=false", "DO_NOT_TRACK=1", "DBT_WRITE_JSON=true", "DBT_USE_COLORS=false", "DBT_QUIET=true", "DBT_PRINT=true", "DBT_LOG_FORMAT=text")
 	interruptOnCancel(cmd)
-	output, err := cmd.CombinedOutput()
+	printed, err := cmd.CombinedOutput()
+	output := s.tidy(string(printed))
 	if ctx.Err() != nil {
 		killRemains(cmd)
-		return ctx.Err()
+		return "", ctx.Err()
 	}
 	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
 		if code := exit.ExitCode(); code != 1 && code != 2 {
-			return &refusal{command, s.tidy(string(output) + "\ndbt ended with " + exit.String()), true}
+			return output, &refusal{command, strings.TrimSpace(output + "\ndbt ended with " + exit.String()), true}
 		}
-		return &refusal{command, s.tidy(string(output)), false}
+		return output, &refusal{command, output, false}
 	}
 	if err != nil {
-		return fmt.Errorf("running %s: %w", s.Dbt.Path, err)
+		return "", fmt.Errorf("running %s: %w", s.Dbt.Path, err)
 	}
-	return nil
+	return output, nil
 }
 
 // tidy names the project's files in place of the copy's.
@@ -120,6 +121,8 @@ type build struct {
 	status, message string
 	seconds         float64
 	bytes           *int64
+	// reports holds what the macro file said during the whole invocation, by table.
+	reports map[string]hookReport
 }
 
 func (b build) succeeded() bool { return b.status == "success" }
@@ -131,11 +134,11 @@ func (s *session) dbtRun(ctx context.Context, tags []string, arguments ...string
 		return nil, err
 	}
 	selection := each(tags, func(tag string) string { return "tag:" + tag })
-	failure := s.invoke(ctx, "run", slices.Concat(arguments, []string{"--select"}, selection)...)
+	output, failure := s.invoke(ctx, "run", slices.Concat(arguments, []string{"--select"}, selection)...)
 	content, err := os.ReadFile(results)
-	builds := map[string]build{}
+	builds, reports := map[string]build{}, hookReports(output)
 	for _, result := range gjson.GetBytes(content, "results").Array() {
-		b := build{status: result.Get("status").Str, message: s.tidy(result.Get("message").Str), seconds: result.Get("execution_time").Num}
+		b := build{status: result.Get("status").Str, message: s.tidy(result.Get("message").Str), seconds: result.Get("execution_time").Num, reports: reports}
 		if bytes := result.Get("adapter_response.bytes_processed"); bytes.Type == gjson.Number {
 			b.bytes = new(bytes.Int())
 		}

@@ -18,6 +18,8 @@ type flavour struct {
 	disarm string
 	// bareSchemas is true when a schema's name cannot be qualified by its database.
 	bareSchemas bool
+	// needsAnalyze is true when a new table has no statistics.
+	needsAnalyze bool
 
 	readers readersFunc
 	// revoke takes the schema from the reader that is added to it, and seal takes its tables from everyone.
@@ -76,7 +78,7 @@ func init() {
 			objects: `select relname, case relkind when 'v' then 'VIEW' else 'TABLE' end
 from pg_catalog.pg_class join pg_catalog.pg_namespace n on n.oid = relnamespace
 where nspname = {schema} and relkind in ('r', 'p', 'v', 'm', 'f')`,
-			grant: "CREATE on the database", bareSchemas: true,
+			grant: "CREATE on the database", bareSchemas: true, needsAnalyze: true,
 			readers: listedBy(`select distinct case grantee when 0 then 'public' else grantee::regrole::text end
 from pg_catalog.pg_namespace, aclexplode(nspacl) where nspname = {schema} and grantee <> nspowner`),
 			revoke: "revoke all on schema {path} from ", seal: postgresSeal,

@@ -32,6 +32,8 @@ type trial struct {
 	// broken, if set, says how the patched model failed where the unpatched one may not, and failure is dbt's error.
 	broken, failure string
 	doubt           string
+	// report is what the macro file said of the latest run.
+	report hookReport
 }
 
 // use is what a trial makes of a node.
@@ -39,6 +41,8 @@ type use struct {
 	role role
 	// cutBy and fallback are a cut's columns.
 	cutBy, fallback string
+	// damaged is true for an input that a repair may damage.
+	damaged bool
 }
 
 type role uint8
@@ -57,13 +61,17 @@ func (s *session) newTrial(subject *Subject, number int) *trial {
 		uses: map[*manifest.Node]use{subject.Node: {role: tested}},
 		result: &Result{
 			Model: subject.Name, UniqueID: subject.Node.UniqueID, Mode: s.Mode, PatchHash: subject.PatchHash, definition: subject.Definition,
-			Exercised: []ledger.ChangeKind{}, Runs: []Step{}, Notes: []string{},
+			Exercised: []ledger.ChangeKind{}, Runs: []Step{}, Notes: append([]string{}, subject.Notes...),
 		},
 	}
 	for _, cut := range subject.Cuts {
 		t.uses[cut.Node] = use{cutBy: cut.Column, fallback: cut.Fallback}
 	}
 	s.findInputs(t, subject.Node, map[*manifest.Node]bool{})
+	if subject.Exact != nil && s.Mode == ledger.Replay {
+		t.result.Mode = ledger.Repair
+		t.markDamaged()
+	}
 	return t
 }
 
@@ -95,14 +103,14 @@ func (s *session) parents(node *manifest.Node) []*manifest.Node {
 	return slices.DeleteFunc(each(node.Parents, s.Manifest.Node), func(parent *manifest.Node) bool { return parent == nil })
 }
 
-// group puts as many trials as it can into each pass. Two are kept apart when they cut an input differently, or when
-// one reads the other, whose faults it would be blamed for.
+// group puts as many trials as it can into each pass. Two are kept apart when their modes differ, when they cut or
+// damage an input differently, or when one reads the other, whose faults it would be blamed for.
 func (s *session) group(trials []*trial) []*pass {
 	var passes []*pass
 	for _, t := range trials {
 		i := slices.IndexFunc(passes, func(p *pass) bool { return p.admits(t) })
 		if i < 0 {
-			i, passes = len(passes), append(passes, &pass{session: s, uses: map[*manifest.Node]use{}})
+			i, passes = len(passes), append(passes, &pass{session: s, mode: t.result.Mode, uses: map[*manifest.Node]use{}})
 		}
 		passes[i].trials = append(passes[i].trials, t)
 		maps.Copy(passes[i].uses, t.uses)
@@ -116,7 +124,7 @@ func (p *pass) admits(t *trial) bool {
 			return false
 		}
 	}
-	return true
+	return p.mode == t.result.Mode
 }
 
 // nodesWith lists the nodes that have a role, sources first so that they keep their names.
@@ -136,15 +144,18 @@ func labels(nodes []*manifest.Node) string { return strings.Join(each(nodes, lab
 
 // announce says what will be built, before any of it is.
 func (s *session) announce(passes []*pass) {
-	pin, runs := "copy", fmt.Sprintf("twice in full and %d times incrementally", len(schedule))
+	pin, runs := "copy", map[ledger.Mode]string{
+		ledger.Replay: fmt.Sprintf("twice in full and %d times incrementally", len(schedule)),
+		ledger.Shadow: "once in full (twice if its shadow is new) and once incrementally",
+		ledger.Repair: "twice in full and once by unit, and again for each input if that is not proof enough",
+	}
 	if flavours[s.Dialect].clone != "" {
 		pin = "clone (a view is copied)"
 	}
-	if s.Mode == ledger.Shadow {
-		runs = "once in full (twice if its shadow is new) and once incrementally"
-	}
-	s.Say(fmt.Sprintf("In the scratch schema %s, each model will be built %s.", s.Schema, runs))
 	for i, p := range passes {
+		if i == 0 || p.mode != passes[i-1].mode {
+			s.Say(fmt.Sprintf("In the scratch schema %s, each model below will be built %s.", s.Schema, runs[p.mode]))
+		}
 		s.Say(fmt.Sprintf("Pass %d of %d, %s: %s", i+1, len(passes), english.Plural(len(p.trials), "model", ""), labels(nodesWith(p.uses, tested))))
 		inputs := each(nodesWith(p.uses, pinned), func(node *manifest.Node) string {
 			if column := p.uses[node].cutBy; column != "" {

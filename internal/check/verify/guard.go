@@ -2,7 +2,6 @@ package verify
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
@@ -13,6 +12,8 @@ type guard struct {
 	Place
 	// writable holds the names that dbt builds. Its own tables add a suffix that starts with __dbt_.
 	writable []string
+	// hooked holds those of them that the macro file refreshes.
+	hooked   []string
 	suspects suspects
 }
 
@@ -24,6 +25,9 @@ type guardRules struct {
 	// Admitted matches the opening of a statement that may be sent, unless Hidden is found in the rest.
 	Admitted string `json:"admitted"`
 	Hidden   string `json:"hidden"`
+	// Hooks are those that may run. For what their macro file sends, AdmittedFromHook takes the place of Admitted.
+	Hooks            []string `json:"hooks"`
+	AdmittedFromHook string   `json:"admitted_from_hook"`
 	// Write captures the table that a refused statement would change. It only words the refusal.
 	Write string `json:"write"`
 	// Methods are the adapter's attributes that the project's Jinja may use as they are.
@@ -126,7 +130,7 @@ func (g guard) rules() guardRules {
 		`(?<![\w$«])` + named("", g.suspects.views...),
 	}
 	r := guardRules{
-		Opaque: opaque(g.Dialect), Methods: safeMethods,
+		Opaque: opaque(g.Dialect), Methods: safeMethods, Hooks: admittedHooks,
 		Write: anyOf(`(?:` + rowChange + `|` + creation + `|drop ` + objectKind + `|truncate (?:table )?)(` + anyPath + `)`),
 	}
 	if g.Dialect == dialect.Postgres {
@@ -134,8 +138,26 @@ func (g guard) rules() guardRules {
 		hidden = append(hidden, wordStart+`references (?!`+schema+`\.)`+anyPath)
 		r.Postgres = g.postgresRules()
 	}
-	r.Admitted, r.Hidden = anyOf(slices.Concat(admitted, f.session)...), anyOf(hidden...)
+	admitted = append(admitted, f.session...)
+	r.Admitted, r.AdmittedFromHook, r.Hidden = anyOf(admitted...), anyOf(append(admitted, g.hookStatements(schema, own)...)...), anyOf(hidden...)
 	return r
+}
+
+// hookStatements lists what only the macro file may send. schema and own match the scratch schema and dbt's tables there.
+func (g guard) hookStatements(schema, own string) []string {
+	state := schema + `\.` + named(`__\w+`, each(g.hooked, func(name string) string { return statePrefix + name })...) + pathEnd
+	table := "(?:" + state + "|(?:«" + hookTemporary + "»|" + hookTemporary + ")" + pathEnd + ")"
+	ours := "(?:" + own + "|" + state + ")"
+	return []string{
+		rowChange + table,
+		creation + state,
+		`create (?:unique )?index (?:if not exists )?(?:` + anyName + ` )?on ` + table,
+		`(?:drop table (?:if exists )?|truncate (?:table )?|analyze )` + table + ` $`,
+		`revoke all (?:privileges )?on (?:table )?` + state + ` from ` + anyName + `(?: cascade)? $`,
+		`lock (?:table )?` + ours + ` in [a-z\s]+ mode $`,
+		// Any query takes this lock, and it holds up no insert, update or delete.
+		`lock (?:table )?` + anyPath + ` in access share mode $`,
+	}
 }
 
 func (g guard) postgresRules() *postgresRules {

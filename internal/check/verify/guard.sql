@@ -18,7 +18,10 @@
 {% endmacro %}
 
 {% macro incrementalize_execute(sql, auto_begin=false, fetch=false, limit=none) %}
-  {% set rules = incrementalize_rules() %}
+  {{ return(incrementalize_send(sql, incrementalize_rules(), auto_begin, fetch, limit)) }}
+{% endmacro %}
+
+{% macro incrementalize_send(sql, rules, auto_begin=false, fetch=false, limit=none) %}
   {% set statements = incrementalize_admit(sql, rules) %}
   {% if rules.postgres and statements %}
     {{ return(incrementalize_execute_in_postgres(statements, rules.postgres, auto_begin, fetch)) }}
@@ -87,8 +90,11 @@
     {% do context.update(incrementalize_real=real, incrementalize_guarded=namespace(methods)) %}
     {% do builtins.update(adapter=context.incrementalize_guarded) %}
     {% do dbt.update(statement=statement, run_hooks=run_hooks, apply_grants=apply_grants) %}
-    {% if pre_hooks and compiled_code %}{% do pre_hooks.clear() %}{% endif %}
-    {% if post_hooks and compiled_code %}{% do post_hooks.clear() %}{% endif %}
+    {% for hooks in [pre_hooks, post_hooks] if hooks and compiled_code %}
+      {% set admitted = incrementalize_admitted_hooks(hooks) %}
+      {% do hooks.clear() %}
+      {% do hooks.extend(admitted) %}
+    {% endfor %}
     {# To check a contract, dbt sends the header and the query without a statement. #}
     {% if compiled_code and model.language == 'sql' %}
       {% do incrementalize_admit((config.get('sql_header') or '') ~ '\n;select * from (' ~ compiled_code ~ '\n)', rules) %}

@@ -17,15 +17,17 @@ func TestGuard(t *testing.T) {
 	t.Parallel()
 	type statement struct {
 		Dialect, SQL string
+		FromHook     bool
 		admitted     bool
 	}
 	var statements []statement
 	rules, lists := map[string]guardRules{}, dbttest.ReadTxtar(t, "testdata/statements.txtar")
 	for _, d := range dialect.All() {
-		rules[d.Name] = guard{Place{Dialect: d, Database: "my-db", Schema: "scratch"}, []string{"m"}, suspects{[]string{"bump"}, []string{"bumping"}}}.rules()
+		rules[d.Name] = guard{Place{Dialect: d, Database: "my-db", Schema: "scratch"}, []string{"m"}, []string{"m"}, suspects{[]string{"bump"}, []string{"bumping"}}}.rules()
 		names := strings.NewReplacer("OWN", d.QuotePath("my-db", "scratch", "m"), "SCRATCH", d.QuotePath("my-db", "scratch"), "¶", "\n", "␍", "\r")
 		for line := range strings.Lines(lists["all"] + lists[d.Name]) {
-			statements = append(statements, statement{d.Name, names.Replace(strings.TrimSpace(line[1:])), line[0] == '+'})
+			sql := names.Replace(strings.TrimSpace(line[1:]))
+			statements = append(statements, statement{d.Name, sql, false, line[0] == '+'}, statement{d.Name, sql, true, line[0] != '-'})
 		}
 	}
 	literal := func(value any) string {
@@ -38,8 +40,9 @@ func TestGuard(t *testing.T) {
   {% set rules = ` + literal(rules) + ` %}
   {% for s in ` + literal(statements) + ` %}
     {% set objections = [] %}
-    {% for each in incrementalize_split(s.SQL, rules[s.Dialect]) %}
-      {% do objections.append(incrementalize_objection(each.code, rules[s.Dialect])) %}
+    {% set own = dict(rules[s.Dialect], admitted=rules[s.Dialect].admitted_from_hook) if s.FromHook else rules[s.Dialect] %}
+    {% for each in incrementalize_split(s.SQL, own) %}
+      {% do objections.append(incrementalize_objection(each.code, own)) %}
     {% endfor %}
     {{ print('objections: ' ~ objections | select | list) }}
   {% endfor %}
@@ -50,7 +53,7 @@ func TestGuard(t *testing.T) {
 	}
 	for i, s := range statements {
 		if strings.HasPrefix(answers[i], "[]") != s.admitted {
-			t.Errorf("%s: %q should be admitted: %t, and met %s", s.Dialect, s.SQL, s.admitted, answers[i])
+			t.Errorf("%+v met %s", s, answers[i])
 		}
 	}
 }

@@ -100,7 +100,10 @@ func (p *pass) examine(ctx context.Context, t *trial) (found finding, err error)
 			return found, nil
 		}
 	}
-	r.Cause = new(likelyCause(c, r))
+	if r.Cause = new(likelyCause(c, r)); t.Exact != nil {
+		r.Cause = new("The plan misses an input or a column, or follows the wrong key, or the SQL gives other rows each time. " +
+			"If meta.refresh_by_unit was edited, `incrementalize patch` writes it again.")
+	}
 	return found, nil
 }
 

@@ -42,10 +42,4 @@
   {{ return(relation) }}
 {% endmacro %}
 
-{# Every materialization calls this before it builds, and some then go to the warehouse without a statement. #}
-{% macro run_hooks(hooks, inside_transaction=True) %}
-  {% do incrementalize_require_own(this) %}
-  {% do incrementalize_adapter() %}
-{% endmacro %}
-
 {% macro apply_grants(relation, grant_config, should_revoke=True) %}{% endmacro %}

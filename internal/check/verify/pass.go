@@ -17,10 +17,11 @@ import (
 // pass is a set of trials that share their inputs and each of their dbt invocations.
 type pass struct {
 	*session
+	mode   ledger.Mode
 	trials []*trial
 	uses   map[*manifest.Node]use
 	// names holds what the inputs and the rebuilt models are called in the scratch schema, and copies the whole
-	// copy behind each cut input.
+	// copy behind each cut or damaged input.
 	names, copies map[*manifest.Node]string
 }
 
@@ -48,10 +49,14 @@ func (p *pass) run(ctx context.Context) (again []*pass, err error) {
 	if err := p.pinInputs(ctx); err != nil {
 		return nil, err
 	}
-	if p.Mode == ledger.Shadow {
+	switch p.mode {
+	case ledger.Shadow:
 		return nil, p.shadow(ctx)
+	case ledger.Repair:
+		return nil, p.repairAll(ctx)
+	default:
+		return nil, p.replay(ctx)
 	}
-	return nil, p.replay(ctx)
 }
 
 // live lists the trials that have no result yet.
@@ -71,7 +76,7 @@ func (p *pass) name(ctx context.Context) error {
 		} else {
 			g.writable = append(g.writable, p.names[node])
 		}
-		if p.uses[node].cutBy != "" {
+		if p.uses[node].cutBy != "" || p.uses[node].damaged {
 			p.copies[node] = p.scratch.reserveOwn("pinned", node.Name)
 		}
 	}
@@ -81,7 +86,11 @@ func (p *pass) name(ctx context.Context) error {
 			t.table, t.before, t.added = state.Table, state.Full, state.Added
 			continue
 		}
-		t.table, t.before, t.added = p.scratch.reserveOwn("incremental", t.Node.Name), p.scratch.reserveOwn("before", t.Node.Name), map[string]string{}
+		stem := t.Node.Name
+		if t.Exact != nil {
+			stem = stem[:min(len(stem), longestStateOwner-len("incremental___999"))]
+		}
+		t.table, t.before, t.added = p.scratch.reserveOwn("incremental", stem), p.scratch.reserveOwn("before", t.Node.Name), map[string]string{}
 		for _, file := range t.Patch {
 			if stem, isSQL := strings.CutSuffix(path.Base(file.Path), ".sql"); isSQL && file.Created {
 				t.added[file.Path] = p.scratch.reserve(p.Dialect.Stored(strings.ToLower(stem), false))
@@ -90,6 +99,9 @@ func (p *pass) name(ctx context.Context) error {
 	}
 	for _, t := range p.trials {
 		g.writable = slices.AppendSeq(append(g.writable, t.table, t.full), maps.Values(t.added))
+		if t.Exact != nil {
+			g.hooked = append(g.hooked, t.table)
+		}
 	}
 	return errors.Join(p.scratch.list(ctx), p.sandbox.redirect(g, inputs))
 }
@@ -99,7 +111,7 @@ func (p *pass) parse(ctx context.Context, v version) error {
 	if err := p.stage(v); err != nil {
 		return err
 	}
-	if err := p.invoke(ctx, "parse"); err != nil {
+	if _, err := p.invoke(ctx, "parse"); err != nil {
 		return err
 	}
 	// An earlier pass's run_results.json is read too, and does no harm.
@@ -175,7 +187,11 @@ func (p *pass) pinInputs(ctx context.Context) error {
 			p.abandonReaders(node, "was not read", errors.New("verify refused the view "+r.Name+", which calls a function that might write"))
 			continue
 		}
-		err := p.scratch.pin(ctx, cmp.Or(p.copies[node], p.names[node]), cmp.Or(node.RelationName, p.Dialect.QuotePath(r.Database, r.Schema, r.Name)))
+		name := p.names[node]
+		if p.uses[node].cutBy != "" {
+			name = p.copies[node]
+		}
+		err := p.scratch.pin(ctx, name, cmp.Or(node.RelationName, p.Dialect.QuotePath(r.Database, r.Schema, r.Name)))
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

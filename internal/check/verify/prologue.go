@@ -4,7 +4,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 )
 
@@ -18,14 +20,35 @@ const (
 )
 
 var (
-	// overridden matches the definitions of the macros that ours replace. dbt refuses two of one name in a project, and
-	// lets a package's own win for its models.
-	overridden = regexp.MustCompile(`^(\{%[-+]?\s*macro\s+)(generate_(?:database|schema|alias)_name|ref|source|run_hooks|apply_grants|statement)(\s*\()`)
-
 	adapterWord = regexp.MustCompile(`[(,]\s*adapter\s*[,)=]`)
 	// adapterInContext matches the use of dbt's context as a way to the adapter, or to a name that is not written out.
 	adapterInContext = regexp.MustCompile(`\bcontext\s*(?:\[|\.\s*(?:adapter|get)\b)`)
 )
+
+// definitions splits the tag that opens a macro into what comes before its name, the name, and the rest.
+var definitions = regexp.MustCompile(`(\{%[-+]?\s*macro\s+)(\w+)(\s*\()`)
+
+// replaced holds the names of our macros, without the prefix by which an adapter's form of one is found. The project's
+// macros of those names make way: dbt refuses two of one name in a project, and lets a package's own win for its models.
+var replaced = sync.OnceValue(func() map[string]bool {
+	names := map[string]bool{}
+	for _, match := range definitions.FindAllStringSubmatch(ownMacros+emit.File, -1) {
+		if _, dispatched, found := strings.Cut(match[2], "__"); found {
+			match[2] = "__" + dispatched
+		}
+		names[match[2]] = true
+	}
+	return names
+})
+
+func makeWay(tag string) string {
+	if match := definitions.FindStringSubmatch(tag); match != nil {
+		if _, dispatched, _ := strings.Cut(match[2], "__"); replaced()[match[2]] || replaced()["__"+dispatched] {
+			return strings.Replace(tag, match[0], match[1]+"replaced_"+match[2]+match[3], 1)
+		}
+	}
+	return tag
+}
 
 // guarded returns a file of the project as its copy holds it: with the guarded adapter in place of dbt's, in the file
 // and in each of its macros.
@@ -33,31 +56,36 @@ func guarded(path, source string) string {
 	if !strings.Contains(strings.ToLower(filepath.Base(path)), ".sql") {
 		return source
 	}
+	return modelPrologue + withPrologues(source, func(tag, body string) (string, string) {
+		switch {
+		case definitions.MatchString(tag) && adapterWord.MatchString(tag):
+			return makeWay(tag), "" // a parameter of that name hides dbt's
+		case adapterInContext.MatchString(body):
+			return makeWay(tag), macroPrologue + contextPrologue
+		}
+		return makeWay(tag), macroPrologue
+	})
+}
+
+// withPrologues lets open rewrite the tag that opens each macro and materialization, and add a prologue after it.
+func withPrologues(source string, open func(tag, body string) (newTag, prologue string)) string {
 	tokens, err := jinja.Scan(source)
 	if err != nil {
 		// No macro that was not guarded may be defined. dbt refuses this too, unless it ignores the file.
 		return "{% verify cannot read the Jinja of this file %}{% endif %}"
 	}
 	var text strings.Builder
-	text.WriteString(modelPrologue)
 	for _, token := range tokens {
-		tag := token.In(source)
-		if token.Keyword != "macro" && token.Keyword != "materialization" {
-			text.WriteString(tag)
-			continue
+		tag, body, prologue := token.In(source), "", ""
+		if token.Keyword == "macro" || token.Keyword == "materialization" {
+			if token.Closer > 0 {
+				body = source[token.End:tokens[token.Closer].Start]
+			}
+			if tag, prologue = open(tag, body); token.TrimsAfter && prologue != "" {
+				prologue = strings.TrimSuffix(prologue, "%}") + "-%}"
+			}
 		}
-		text.WriteString(overridden.ReplaceAllString(tag, "${1}replaced_${2}${3}"))
-		if token.Keyword == "macro" && adapterWord.MatchString(tag) {
-			continue // a parameter of that name hides dbt's
-		}
-		prologue := macroPrologue
-		if token.Closer > 0 && adapterInContext.MatchString(source[token.End:tokens[token.Closer].Start]) {
-			prologue += contextPrologue
-		}
-		if token.TrimsAfter {
-			prologue = strings.TrimSuffix(prologue, "%}") + "-%}"
-		}
-		text.WriteString(prologue)
+		text.WriteString(tag + prologue)
 	}
 	return text.String()
 }

@@ -35,7 +35,7 @@ func (p *pass) replay(ctx context.Context) error {
 				return err
 			}
 		}
-		err := p.buildIncrementally(ctx, func(t *trial, seconds float64) {
+		err := p.buildIncrementally(ctx, p.live(), func(t *trial, seconds float64) {
 			step := Step{Until: timeOf(lines[t.Cuts[0].Node][moment]), Seconds: seconds}
 			if !isRerun {
 				step.NewRows, step.LateRows = counts[t][moment].rows, counts[t][moment].late

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/manifest"
 )
@@ -91,6 +92,10 @@ var (
 	guardMacros string
 	//go:embed postgres.sql
 	postgresMacros string
+	//go:embed hooks.sql
+	hookMacros string
+
+	ownMacros = namingMacros + guardMacros + postgresMacros + hookMacros
 )
 
 // aliasPrefix marks the aliases that macros.sql honours.
@@ -124,8 +129,9 @@ func (s *sandbox) redirect(g guard, inputs map[*manifest.Node]string) error {
 	if err != nil {
 		return err
 	}
-	text := strings.NewReplacer("SETTINGS", jinja.Quote(string(encoded)), "RULES", jinja.Quote(string(rules))).Replace(namingMacros + guardMacros + postgresMacros)
-	return writeFile(filepath.Join(s.projectDir(), macroFolder, "incrementalize_verify.sql"), []byte(text))
+	text := strings.NewReplacer("SETTINGS", jinja.Quote(string(encoded)), "RULES", jinja.Quote(string(rules))).Replace(ownMacros)
+	folder := filepath.Join(s.projectDir(), macroFolder)
+	return errors.Join(writeFile(filepath.Join(folder, "incrementalize_verify.sql"), []byte(text)), writeFile(filepath.Join(folder, emit.FileName), []byte(hookFile())))
 }
 
 func writeFile(path string, content []byte) error {

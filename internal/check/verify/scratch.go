@@ -107,10 +107,11 @@ func (s *scratch) requireNothingForeign(ctx context.Context) error {
 	return err
 }
 
-// owner returns the reserved name that accounts for an object, which may be one of dbt's temporary tables, or "".
+// owner returns the reserved name that accounts for an object, which may be one of dbt's temporary tables or part
+// of a model's state, or "".
 func (s *scratch) owner(object string) string {
 	for _, name := range s.made {
-		if strings.EqualFold(object, name) || strings.HasPrefix(strings.ToLower(object), strings.ToLower(name)+"__dbt_") {
+		if strings.EqualFold(object, name) || strings.EqualFold(servedBy(object), name) || strings.HasPrefix(strings.ToLower(object), strings.ToLower(name)+"__dbt_") {
 			return name
 		}
 	}
@@ -144,7 +145,31 @@ func (s *scratch) pin(ctx context.Context, name, from string) error {
 	if clone := flavours[s.Dialect].clone; clone != "" && s.exec(ctx, fmt.Sprintf(clone, s.path(name), from)) == nil {
 		return nil
 	}
-	return s.build(ctx, "create table "+s.path(name)+" as select * from "+from)
+	if err := s.build(ctx, "create table "+s.path(name)+" as select * from "+from); err != nil {
+		return err
+	}
+	return s.analyse(ctx, name)
+}
+
+// analyse gives a new table the statistics without which its queries would be planned badly.
+func (s *scratch) analyse(ctx context.Context, name string) error {
+	if !flavours[s.Dialect].needsAnalyze {
+		return nil
+	}
+	return s.exec(ctx, "analyze "+s.path(name))
+}
+
+func (s *scratch) rename(ctx context.Context, from, to string) error {
+	return s.exec(ctx, "alter table "+s.path(from)+" rename to "+s.Dialect.Quote(to))
+}
+
+// count gives the number of rows in a table or a subquery.
+func (s *scratch) count(ctx context.Context, from string) (int64, error) {
+	result, err := s.query(ctx, "select count(*) from "+from)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(result.Rows[0][0].Text, 10, 64)
 }
 
 // objects lists what the schema holds, and whether each is a view.
@@ -166,7 +191,7 @@ func (s *scratch) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(objects, func(name string, isView bool) bool { return s.owner(name) == "" || !isView && s.keeps(name) })
+	maps.DeleteFunc(objects, func(name string, isView bool) bool { return s.owner(name) == "" || !isView && s.keeps(servedBy(name)) })
 	// Nothing is dropped with CASCADE, so an object that another depends on waits for a later round.
 	for before := -1; len(objects) > 0; {
 		if len(objects) == before {

@@ -73,7 +73,7 @@ func (p *pass) shadow(ctx context.Context) error {
 	}
 	p.keepStart(ctx, fresh)
 	p.Say("Incremental run")
-	if err := p.buildIncrementally(ctx, func(*trial, float64) {}); err != nil {
+	if err := p.buildIncrementally(ctx, p.live(), func(*trial, float64) {}); err != nil {
 		return err
 	}
 	return p.finish(ctx, p.judgeShadow)
@@ -83,12 +83,13 @@ func (p *pass) judgeShadow(ctx context.Context, t *trial, found finding) error {
 	state, r := p.scratch.shadows[t.Node.UniqueID], t.result
 	state.PatchHash, state.Definition, state.Table, state.Added, state.Full = t.PatchHash, t.Definition, t.table, t.added, t.full
 	state.Project = p.Project.Name
-	if found.changed() {
+	rebuilt := t.Exact != nil && t.broken == "" && !t.report.refreshed
+	if found.changed() && !rebuilt {
 		state.Steps++
 		t.weigh()
 	}
 	r.Steps, r.Exercised = state.Steps, append(r.Exercised, state.Exercised...)
-	if t.broken == "" {
+	if t.broken == "" && !rebuilt {
 		r.exercise(ledger.Inserts, r.Changes.Inserted > 0)
 		r.exercise(ledger.Updates, r.Changes.Updated > 0)
 		r.exercise(ledger.Deletes, r.Changes.Deleted > 0)
@@ -105,6 +106,8 @@ func (p *pass) judgeShadow(ctx context.Context, t *trial, found finding) error {
 		p.conclude(t, ledger.Diverged, "An earlier call diverged. "+state.Fault)
 	case found.fault != "":
 		p.conclude(t, found.outcome, found.fault)
+	case rebuilt && found.changed():
+		p.conclude(t, ledger.Inconclusive, t.report.whyNoProof())
 	case state.Steps == 0:
 		p.conclude(t, ledger.Inconclusive, "The shadow has met no new rows yet. Run `incrementalize verify --shadow` again after the next load.")
 	default:

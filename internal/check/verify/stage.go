@@ -57,6 +57,10 @@ func (p *pass) stageTrial(files map[string]string, t *trial, v version) error {
 			return err
 		}
 	}
+	if v == reference && t.Exact != nil {
+		// As a table, a converted model owes nothing to the macro file.
+		return configure(t.Node.Package, t.Node.Path, t.full, t.tag, plainly(t.Node))
+	}
 	if v == reference {
 		return configure(t.Node.Package, t.Node.Path, t.full, t.tag, "")
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/secret"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
@@ -61,6 +62,8 @@ type Subject struct {
 	// Patch is empty for a model that is already incremental.
 	Patch                 []rewrite.File
 	PatchHash, Definition string
+	// Exact is the plan of a model that is refreshed by unit, once patched. Such a model is repaired, not replayed.
+	Exact *emit.Plan
 
 	// Key, TimeColumn and Ignore steer the comparison. Those that the model turns out not to have are passed over.
 	Key        []string
@@ -76,6 +79,8 @@ type Subject struct {
 	// Doubt, if set, says why a replay may diverge although the model is right.
 	Doubt string
 
+	// Notes go into the result.
+	Notes []string
 	// Obstacle, if set, says why the model cannot be verified at all.
 	Obstacle string
 }

@@ -47,6 +47,8 @@ type Mode string
 const (
 	Replay Mode = "replay"
 	Shadow Mode = "shadow"
+	// Repair takes the place of Replay for an exact patch, which must mend a table that was built on damaged inputs.
+	Repair Mode = "repair"
 )
 
 // ChangeKind is a kind of change to a model's inputs.

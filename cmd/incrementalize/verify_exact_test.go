@@ -1,0 +1,116 @@
+//go:build cgo
+
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/testkit/dbttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/warehousetest/pgserver"
+	"github.com/incrementalize/incrementalize/manifest"
+)
+
+// onEachEngine gives a test the built project of exact.txtar, and a check that the database has not changed since.
+func onEachEngine(t *testing.T, test func(t *testing.T, p *dbttest.Project, unchanged func())) {
+	t.Parallel()
+	for _, engine := range []string{"duckdb", "postgres"} {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			files := dbttest.ReadTxtar(t, "../../internal/check/verify/testdata/exact.txtar")
+			var p *dbttest.Project
+			if engine == "duckdb" {
+				p = dbttest.NewProject(t, files)
+			} else {
+				p = dbttest.NewPostgresProject(t, pgserver.Start(t), files)
+			}
+			p.Exec(files["raw.sql"])
+			p.Dbt("run")
+			state := func() string {
+				return fmt.Sprint(p.Rows("select table_schema, table_name from information_schema.tables order by 1, 2"), p.Rows("select count(*) from main.log"),
+					p.Rows("select distinct schema_name from information_schema.schemata where schema_name not like 'pg_%' order by 1"))
+			}
+			before := state()
+			test(t, p, func() {
+				t.Helper()
+				if diff := cmp.Diff(before, state()); diff != "" {
+					t.Errorf("the database changed (-before +after):\n%s", diff)
+				}
+			})
+		})
+	}
+}
+
+func TestVerifyProvesExactPatches(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, p *dbttest.Project, unchanged func()) {
+		results := verifyExact(t, p, exitDone)
+		verifyWant(t, results["joined"], ledger.Verified, "the same 3,000 rows", "Exercised: inserts, late rows, updates, deletes.", "raw.customers had", "raw.orders had")
+		verifyWant(t, results["daily_totals_under_a_name_that_is_rather_long"], ledger.Verified, "raw.rates were not exercised: any of them rebuilds the table")
+		verifyWant(t, results["keyed"], ledger.Verified, "only removed, or swapped", "Not exercised: deletes")
+		unchanged()
+		if scan := verifyCommandLine(t.Context(), t, p, nil, "scan", "--ignore-roi", "--format", "json").stdout; strings.Count(scan, `"repair"`) != len(results) {
+			t.Errorf("scan does not quote each verdict:\n%s", scan)
+		}
+	})
+}
+
+func TestVerifyJudgesConvertedModels(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, p *dbttest.Project, unchanged func()) {
+		workspace, err := app.Open(app.Options{LocateOptions: manifest.LocateOptions{WorkDir: p.Dir}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		// Each is the model `joined` with its plan edited, and pinned again.
+		convert := func(name, more string, edit func(orders, customers *emit.Watch)) {
+			planned := workspace.PlanExact(workspace.Manifest.Node("model.shop.joined"))
+			plan := *planned.Plan
+			edit(&plan.Watches[0], &plan.Watches[1])
+			plan.Watches = slices.DeleteFunc(plan.Watches, func(w emit.Watch) bool { return w.Input == "" })
+			plan.Pins = []string{planned.Text.Pin(plan)}
+			p.Write("models/converted/"+name+".sql", "{{ config(materialized='incremental', incremental_strategy='append') }}\n"+
+				plan.Opening()+p.Read("models/joined.sql")+more+"\n"+emit.Closing)
+		}
+		asPlanned := func(_, _ *emit.Watch) {}
+		convert("right_plan", "", asPlanned)
+		convert("edited_sql", "where o.amount > 0", asPlanned)
+		convert("lacks_a_watch", "", func(_, customers *emit.Watch) { customers.Input = "" })
+		convert("lacks_a_column", "", func(orders, _ *emit.Watch) { orders.Columns = []string{} })
+		convert("watch_writes", "", func(orders, _ *emit.Watch) { orders.Key = []string{"1); drop table by_unit_pending; select (1"} })
+		convert("locks", "{% if execute and var('armed', false) %}{% do run_query('lock table raw.orders in access share mode') %}{% endif %}", asPlanned)
+		p.Write("macros/names.sql", "")
+		p.Write("macros/"+emit.FileName, emit.File)
+		p.Dbt("compile")
+
+		results := verifyExact(t, p, exitFound, "--select", "path:models/converted", "--vars", "{armed: true, refresh_by_unit_schema: raw}")
+		verifyWant(t, results["right_plan"], ledger.Verified)
+		verifyWant(t, results["edited_sql"], ledger.Inconclusive, "proves nothing: it was a full build, since", "planned")
+		verifyWant(t, results["lacks_a_watch"], ledger.Diverged, "raw.customers", "The plan misses")
+		verifyWant(t, results["lacks_a_column"], ledger.Diverged, "raw.orders", "amount")
+		verifyWant(t, results["watch_writes"], ledger.Inconclusive, "verify refused to write to by_unit_pending")
+		verifyWant(t, results["locks"], ledger.Inconclusive, "verify refused `lock table")
+		unchanged()
+
+		p.Write("macros/"+emit.FileName, emit.File+"{# edited #}")
+		verifyWant(t, verifyExact(t, p, exitDone, "--select", "right_plan")["right_plan"], ledger.Inconclusive, "has been edited")
+	})
+}
+
+func TestVerifyShadowsAnExactPatch(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, p *dbttest.Project, unchanged func()) {
+		const daily = "daily_totals_under_a_name_that_is_rather_long"
+		verifyWant(t, verifyExact(t, p, exitDone, "--shadow", "--select", "joined", daily)["joined"], ledger.Inconclusive, "no new rows")
+		p.Exec("delete from raw.orders where order_id = 7; update raw.rates set rate = 3")
+		results := verifyExact(t, p, exitDone, "--shadow", "--select", "joined", daily)
+		verifyWant(t, results["joined"], ledger.Verified, "Exercised: deletes.")
+		verifyWant(t, results[daily], ledger.Inconclusive, "it was a full build, since", "rates")
+		verifyCommandLine(t.Context(), t, p, nil, "verify", "--clean")
+		unchanged()
+	})
+}

@@ -1,0 +1,307 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/manifest"
+)
+
+// round is one build on damaged inputs, and the run that must repair it once they are whole again.
+type round struct {
+	inputs []*manifest.Node
+	force  force
+}
+
+// repair is a trial of an exact patch on its way through its rounds.
+type repair struct {
+	*trial
+	// rounds holds those that are still to come, and units counts those of the full build.
+	rounds []round
+	units  int64
+	// proven holds the damage that reached the model and was repaired, and unproven why that of an input was not.
+	proven   map[*manifest.Node][]harm
+	unproven map[*manifest.Node]string
+}
+
+// watchesOf lists the ways in which the plan says that an input reaches the model.
+func (t *trial) watchesOf(node *manifest.Node) []emit.Watch {
+	return slices.DeleteFunc(slices.Clone(t.Exact.Watches), func(w emit.Watch) bool { return !strings.HasSuffix("."+node.UniqueID, "."+w.Input) })
+}
+
+// keysOf is the SQL over an input by which the plan finds units, or joins other inputs to it.
+func (t *trial) keysOf(node *manifest.Node) string {
+	var keys []string
+	for _, w := range t.watchesOf(node) {
+		keys = append(keys, w.Key...)
+		for _, joined := range t.Exact.Watches {
+			if joined.Through != "" && (joined.Through == w.Name || joined.Through == w.Input) {
+				keys = append(keys, joined.Equals...)
+			}
+		}
+	}
+	return strings.Join(keys, " ")
+}
+
+// markDamaged picks every input, watched or not, but those whose changes the plan answers with a full build.
+func (t *trial) markDamaged() {
+	for _, node := range nodesWith(t.uses, pinned) {
+		t.uses[node] = use{damaged: !slices.ContainsFunc(t.watchesOf(node), func(w emit.Watch) bool { return len(w.Key) == 0 })}
+	}
+}
+
+func damagedAmong(uses map[*manifest.Node]use) []*manifest.Node {
+	return slices.DeleteFunc(nodesWith(uses, pinned), func(node *manifest.Node) bool { return !uses[node].damaged })
+}
+
+// repairAll builds each model on damaged inputs, restores them, runs it, and compares it with a full build.
+func (p *pass) repairAll(ctx context.Context) error {
+	if len(p.live()) == 0 {
+		return nil
+	}
+	p.Say("Building in full, to compare with")
+	if err := p.buildInFull(ctx, reference, p.live()); err != nil {
+		return err
+	}
+	samples := map[*manifest.Node]*sample{}
+	for _, node := range damagedAmong(p.uses) {
+		var err error
+		if samples[node], err = p.drawSample(ctx, node); err != nil && ctx.Err() == nil {
+			p.abandonReaders(node, "could not be sampled", err)
+		}
+	}
+	repairs := each(p.live(), func(t *trial) *repair { return p.startRepair(ctx, t) })
+	for ctx.Err() == nil {
+		repairs = slices.DeleteFunc(repairs, func(r *repair) bool { return r.result.Outcome != "" })
+		if len(repairs) == 0 {
+			return nil
+		}
+		if err := p.playRound(ctx, nextPlayers(repairs, samples), samples); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (p *pass) startRepair(ctx context.Context, t *trial) *repair {
+	r := &repair{trial: t, rounds: []round{{inputs: damagedAmong(t.uses)}}, proven: map[*manifest.Node][]harm{}, unproven: map[*manifest.Node]string{}}
+	if len(r.rounds[0].inputs) == 0 {
+		p.conclude(t, ledger.Inconclusive, "It has no input that can be damaged: none that it reads by ref or source is followed by a key.")
+		return r
+	}
+	columns, err := p.scratch.columns(ctx, t.full)
+	unit := []string{"1"}
+	for _, c := range columns {
+		if slices.ContainsFunc(t.Exact.Unit, func(name string) bool { return strings.EqualFold(name, c.Name) }) {
+			unit = append(unit, p.Dialect.Quote(c.Name))
+		}
+	}
+	if err == nil {
+		r.units, err = p.scratch.count(ctx, "(select distinct "+strings.Join(unit, ", ")+" from "+p.scratch.path(t.full)+") as units")
+	}
+	if err != nil && ctx.Err() == nil {
+		p.abandon(t, "Its units could not be counted.", err.Error())
+	}
+	return r
+}
+
+// nextPlayers picks the repairs that can share a round, because they want the same of each input that they share. A model
+// with few units can take little damage, and must not spare another its share.
+func nextPlayers(repairs []*repair, samples map[*manifest.Node]*sample) (players []*repair) {
+	for _, r := range repairs {
+		disagrees := func(other *repair) bool {
+			mine, theirs := r.rounds[0], other.rounds[0]
+			return slices.ContainsFunc(damagedAmong(r.uses), func(node *manifest.Node) bool {
+				wanted, s := slices.Contains(mine.inputs, node), samples[node]
+				alike := mine.force == theirs.force && s.firstTurns(mine.force, r.units) == s.firstTurns(mine.force, other.units)
+				return other.uses[node].damaged && (wanted != slices.Contains(theirs.inputs, node) || wanted && !alike)
+			})
+		}
+		if !slices.ContainsFunc(players, disagrees) {
+			players = append(players, r)
+		}
+	}
+	return players
+}
+
+func (p *pass) playRound(ctx context.Context, players []*repair, samples map[*manifest.Node]*sample) error {
+	trials := each(players, func(r *repair) *trial { return r.trial })
+	harms, failures, err := p.buildOnDamage(ctx, players, samples)
+	if err != nil {
+		return err
+	}
+	p.keepStart(ctx, slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return failures[t] != "" }))
+	p.Say("Restoring the inputs, and refreshing")
+	for node := range harms {
+		if err := p.restore(ctx, node); err != nil {
+			return fmt.Errorf("restoring the copy of %s: %w", label(node), err)
+		}
+	}
+	// A model that did not build runs too. If it fails on whole inputs as well, the damage is not to blame.
+	if err := p.buildIncrementally(ctx, trials, func(*trial, float64) {}); err != nil {
+		return err
+	}
+	if err := p.buildInFull(ctx, reference, p.failed()); err != nil {
+		return err
+	}
+	if err := p.confirmFailures(ctx); err != nil {
+		return err
+	}
+	for _, r := range players {
+		if r.result.Outcome == "" && ctx.Err() == nil {
+			p.judgeRound(ctx, r, harms, failures[r.trial])
+		}
+	}
+	return nil
+}
+
+// buildOnDamage makes the players' tables anew. It returns the damage by input, and the error of each that was not built.
+func (p *pass) buildOnDamage(ctx context.Context, players []*repair, samples map[*manifest.Node]*sample) (map[*manifest.Node][]harm, map[*trial]string, error) {
+	harms, failures := map[*manifest.Node][]harm{}, map[*trial]string{}
+	for _, node := range damagedAmong(p.uses) {
+		readers := slices.DeleteFunc(slices.Clone(players), func(r *repair) bool { return !slices.Contains(r.rounds[0].inputs, node) })
+		if len(readers) == 0 {
+			continue
+		}
+		p.Say("Damaging the copy of " + label(node))
+		harms[node] = samples[node].harms(readers[0].rounds[0].force, slices.Min(each(readers, func(r *repair) int64 { return r.units })))
+		if err := p.damage(ctx, node, samples[node], harms[node]); err != nil {
+			for _, r := range readers {
+				failures[r.trial] = err.Error()
+			}
+		}
+	}
+	var ready []*trial
+	for _, r := range players {
+		for _, name := range []string{r.table, r.before} {
+			if err := p.scratch.drop(ctx, name, false); err != nil {
+				return nil, nil, err
+			}
+		}
+		if failures[r.trial] == "" {
+			ready = append(ready, r.trial)
+		}
+	}
+	p.Say("Building on the damaged inputs")
+	builds, err := p.invokeFor(ctx, patched, ready)
+	for _, t := range unconcluded(ready) {
+		_, failures[t] = firstFailure(builds, t.parts)
+	}
+	return harms, failures, err
+}
+
+// judgeRound concludes a repair, or leaves it the rounds that are still needed.
+func (p *pass) judgeRound(ctx context.Context, r *repair, harms map[*manifest.Node][]harm, failure string) {
+	played := r.rounds[0]
+	switch r.rounds = r.rounds[1:]; {
+	case r.broken != "":
+		p.conclude(r.trial, ledger.Diverged, r.broken)
+		return
+	case failure != "" && played.force == gentle:
+		p.abandon(r.trial, "It builds on its inputs, but not on damaged copies of them. Try --shadow.", failure)
+		return
+	case failure != "":
+		r.result.note("It did not build on inputs in which a key may repeat, so rows were only removed, or swapped their values.")
+		r.rounds = append(r.rounds, round{played.inputs, gentle})
+		return
+	case !r.report.refreshed:
+		p.conclude(r.trial, ledger.Inconclusive, r.report.whyNoProof())
+		return
+	}
+	p.Say("Comparing " + r.Name)
+	found, err := p.examine(ctx, r.trial)
+	r.result.Steps++
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		p.abandon(r.trial, "The two builds could not be compared.", err.Error())
+	case found.fault != "":
+		r.credit(played, harms)
+		r.noteDamage()
+		p.conclude(r.trial, found.outcome, fmt.Sprintf("After changes to %s, t%s", labels(played.inputs), found.fault[1:]))
+	default:
+		if r.weighRound(played, harms, found.changed()); len(r.rounds) == 0 {
+			p.concludeRepair(r)
+		}
+	}
+}
+
+// crowded is the share of the units beyond which those that one input marks may well hide what is missed of another.
+const crowded = 0.1
+
+// weighRound decides what a round that ended with the right rows has proven.
+func (r *repair) weighRound(played round, harms map[*manifest.Node][]harm, reached bool) {
+	switch {
+	case !reached && played.force == usual:
+		r.rounds = append(r.rounds, round{played.inputs, heavy})
+	case !reached:
+		r.doubtInputs(played, "no damaged row reached the model")
+	case len(played.inputs) > 1 && float64(r.report.units) > crowded*float64(r.units):
+		for _, node := range played.inputs {
+			r.rounds = append(r.rounds, round{[]*manifest.Node{node}, played.force})
+		}
+	case r.report.units >= r.units:
+		r.doubtInputs(played, "the run replaced as many units as the table has, like a full build")
+	default:
+		r.credit(played, harms)
+	}
+}
+
+func (r *repair) doubtInputs(played round, why string) {
+	for _, node := range played.inputs {
+		r.unproven[node] = why
+	}
+}
+
+// credit notes the changes that a run met. Each is the reverse of a harm.
+func (r *repair) credit(played round, harms map[*manifest.Node][]harm) {
+	for _, node := range played.inputs {
+		r.proven[node] = harms[node]
+		for _, h := range harms[node] {
+			r.result.exercise(ledger.Inserts, h.kind == removed)
+			r.result.exercise(ledger.LateRows, h.kind == removed) // it comes back with its old stamp
+			r.result.exercise(ledger.Deletes, h.kind == copied || h.kind == invented)
+			r.result.exercise(ledger.Updates, h.kind == moved || h.kind == changed)
+		}
+	}
+}
+
+// noteDamage says what became of each input, and returns the number of rows that were damaged.
+func (r *repair) noteDamage() (rows int) {
+	for _, node := range nodesWith(r.uses, pinned) {
+		var n [changed + 1]int
+		for _, h := range r.proven[node] {
+			if h.kind == moved && !mentions(r.keysOf(node), h.column) {
+				h.kind = changed // it is a key of another model in the pass
+			}
+			n[h.kind]++
+		}
+		switch rows += len(r.proven[node]); {
+		case len(r.proven[node]) > 0:
+			r.result.note(fmt.Sprintf("%s had %s removed, %d added, %d moved to another key, and %d changed in one other column.",
+				label(node), english.Plural(n[removed], "row", ""), n[copied]+n[invented], n[moved], n[changed]))
+		case !r.uses[node].damaged:
+			r.result.note("Changes to " + label(node) + " were not exercised: any of them rebuilds the table.")
+		case r.unproven[node] != "":
+			r.result.note("Changes to " + label(node) + " were not exercised: " + r.unproven[node] + ".")
+		}
+	}
+	return rows
+}
+
+func (p *pass) concludeRepair(r *repair) {
+	rows := r.noteDamage()
+	if rows == 0 {
+		p.conclude(r.trial, ledger.Inconclusive, "Nothing was proven: "+r.unproven[damagedAmong(r.uses)[0]]+". Try a target with more data, or --shadow.")
+		return
+	}
+	p.conclude(r.trial, ledger.Verified, fmt.Sprintf("After a build on %s damaged input %s, and a refresh by unit once they were restored, %s.",
+		humanize.Comma(int64(rows)), english.PluralWord(rows, "row", ""), agreement(r.result.Comparison)))
+}
