@@ -15,9 +15,10 @@ func (r *router) aggregate(n *rel.Aggregate, d demand) tracer {
 			return !slices.Contains(n.Keys, c) && (!n.ByRest || !rel.Makes(n.Input, c))
 		})
 	}
-	d = r.keep(d, n, ofKeys).unconditional()
 	var trace tracer
-	if all(d.keys, func(e *rel.Expr) bool { return steady(e, isRef) }) {
+	if crossed, ok := r.crosses(n, d); ok {
+		trace = r.route(n.Input, r.keep(crossed, n, (*rel.Expr).Portable))
+	} else if d = r.keep(d, n, ofKeys).unconditional(); all(d.keys, func(e *rel.Expr) bool { return steady(e, isRef) }) {
 		d.keys = below(d.keys, n)
 		trace = r.route(n.Input, d)
 	} else {
@@ -49,6 +50,9 @@ func (r *router) partitions(n, input rel.Node, partition []*rel.Expr, d demand) 
 		return steady(e, func(part *rel.Expr) bool { return slices.ContainsFunc(partition, part.Equal) })
 	}
 	d = r.keep(d, n, computedBy(input)).unconditional()
+	if crossed, ok := r.crosses(n, d); ok {
+		return r.route(input, crossed)
+	}
 	if all(d.keys, fixed) || !d.isUnit() && slices.ContainsFunc(d.keys, func(e *rel.Expr) bool { return fixed(e) && !e.IsConstant() }) {
 		return r.route(input, r.keep(d, n, fixed))
 	}
@@ -74,7 +78,7 @@ func (r *router) wholeGroups(n, input rel.Node, group []*rel.Expr, d demand) tra
 
 // setOp gives each branch a route of its own.
 func (r *router) setOp(n *rel.SetOp, d demand) tracer {
-	crosses := func(e *rel.Expr) bool { return rel.Computes(n, e) && sameInBranches(n, e) }
+	crosses := func(e *rel.Expr) bool { return rel.Computes(n, e) && (r.cross != nil || sameInBranches(n, e)) }
 	inBranch := func(values []*rel.Expr, i int) []*rel.Expr {
 		return mapped(values, func(e *rel.Expr) *rel.Expr {
 			return e.Replace(func(part *rel.Expr) *rel.Expr {

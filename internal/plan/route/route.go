@@ -71,6 +71,21 @@ func Unit(root rel.Node, unit []*rel.Column, used *rel.Usage) ([]*Watch, error) 
 	return r.watches, nil
 }
 
+// A Crossing lets a caller who knows more of a unit, such as that it is a range of times, take it below an aggregate or
+// a ranking. It returns the keys in terms of the operator's input, or false to leave that to the operator's own rule.
+type Crossing func(n rel.Node, keys []*rel.Expr) (below []*rel.Expr, ok bool)
+
+// Slice is [Unit] for a plan that stores no keys. So each scan has watches of its own, however many, and no key is
+// guarded. The crossing may be nil.
+func Slice(root rel.Node, keys []*rel.Expr, used *rel.Usage, cross Crossing) ([]*Watch, error) {
+	r := &router{used: used, stateless: true, cross: cross}
+	r.route(root, demand{keys: keys})
+	if r.err != nil {
+		return nil, r.err
+	}
+	return r.watches, nil
+}
+
 // demand is the rows of an operator's result that matter: those whose keys are among the values of a link.
 type demand struct {
 	keys []*rel.Expr
@@ -101,10 +116,23 @@ type router struct {
 	byMention map[int][]*Watch
 	steps     int
 	err       error
+
+	stateless bool
+	cross     Crossing
+}
+
+// crosses asks the caller's own rule, if there is one, to take the unit below an operator.
+func (r *router) crosses(n rel.Node, d demand) (demand, bool) {
+	if r.cross == nil || !d.isUnit() {
+		return d, false
+	}
+	keys, ok := r.cross(n, d.keys)
+	d.keys = keys
+	return d.unconditional(), ok
 }
 
 func (r *router) route(node rel.Node, d demand) tracer {
-	if r.steps++; r.err == nil && (r.steps > maxSteps || len(r.watches) > MaxWatches) {
+	if r.steps++; r.err == nil && (r.steps > maxSteps || len(r.watches) > MaxWatches && !r.stateless) {
 		r.err = ErrTooMany
 	}
 	if r.err != nil {

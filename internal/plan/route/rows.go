@@ -13,13 +13,15 @@ func (r *router) scan(n *rel.Scan, d demand) tracer {
 	d = r.keep(d, n, computedBy(n))
 	watch := &Watch{Scan: n, Key: d.keys, Link: d.link, Cause: d.cause}
 	for _, condition := range d.given {
-		if computedBy(n)(condition) && !canFail(condition) && !condition.IsConstant() {
+		if !r.stateless && computedBy(n)(condition) && !canFail(condition) && !condition.IsConstant() {
 			watch.given = append(watch.given, condition)
 		}
 	}
 	guard := watch.guard
 	watch.Key = mapped(watch.Key, guard)
-	if i := slices.IndexFunc(r.byMention[n.Mention.Start], watch.same); i >= 0 {
+	if r.stateless {
+		r.watches = append(r.watches, watch)
+	} else if i := slices.IndexFunc(r.byMention[n.Mention.Start], watch.same); i >= 0 {
 		watch = r.byMention[n.Mention.Start][i]
 	} else {
 		r.watches, r.byMention[n.Mention.Start] = append(r.watches, watch), append(r.byMention[n.Mention.Start], watch)
