@@ -3,10 +3,16 @@
 package main
 
 import (
+	"math"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/incrementalize/incrementalize/internal/testkit/dbttest"
+	"github.com/incrementalize/incrementalize/internal/testkit/warehousetest/pgserver"
+	"github.com/incrementalize/incrementalize/telemetry"
 )
 
 const (
@@ -96,4 +102,35 @@ select loan_id, updated_at from loans
 		t.Errorf("%d rows missing and %d extra", missing, extra)
 	}
 	demoWant(t, succeed(t, project.Dir, "patch"), "No model has a patch")
+}
+
+func TestAchievedSavingsCountAllThatPostgresLoggedForARun(t *testing.T) {
+	t.Parallel()
+	server := pgserver.Start(t)
+	project := dbttest.NewPostgresProject(t, server, dbttest.Txtar(loansYAML+"-- models/book.sql --\n{{ config(materialized='table') }}\n"+allLoans))
+	project.Exec("create schema raw; create table raw.loans as select i as loan_id, i % 60 as days, localtimestamp as updated_at from generate_series(1, 20000) as i")
+	project.Dbt("run")
+	project.Dbt("run")
+	succeed(t, project.Dir, "patch", "--ignore-roi")
+	project.Git("apply", "target/incrementalize/"+macrosFile, "target/incrementalize/book.patch")
+	merged := time.Now()
+	demoWant(t, project.Dbt("run"), "full build")
+	project.Exec("delete from raw.loans where loan_id = 3")
+	demoWant(t, project.Dbt("run"), "refreshed 1 unit")
+	server.Stop()
+
+	var logged time.Duration
+	if _, err := telemetry.ReadExport(t.Context(), server.CSVLog(), func(s telemetry.Statement) {
+		if s.Start.After(merged) && strings.Contains(s.Text, "model.shop.book") {
+			logged += s.Execution
+		}
+	}); err != nil {
+		t.Fatal(err)
+	}
+	got := gjson.Get(succeed(t, project.Dir, "scan", "--offline", "--history", server.CSVLog(), "--format", "json"), "converted.0")
+	// The median of two runs is their mean, and is given to the millisecond.
+	counted := 2 * got.Get("median_build_time_sec_after").Float()
+	if got.Get("builds_before").Int() != 2 || got.Get("builds_after").Int() != 2 || math.Abs(counted-logged.Seconds()) > 0.002 {
+		t.Errorf("want two runs on each side, and %v in all after the merge; got %s", logged, got)
+	}
 }

@@ -6,8 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/testkit/gittest"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
@@ -189,6 +191,27 @@ func TestAuditKnowsExactPatches(t *testing.T) {
 		if slices.Sort(codes); strings.Join(codes, " ") != c.want || got.code != c.code {
 			t.Errorf("with %q for %q, want %q and exit %d, got %+v", c.new, c.old, c.want, c.code, got)
 		}
+	}
+}
+
+func TestAuditDoesNotPassAnEditThatDbtHasNotSeen(t *testing.T) {
+	t.Parallel()
+	model := converted(t, loansSQL)
+	project := library(t, model)
+	project.WriteFile("models/book.sql", strings.Replace(model, "l.days", "l.fine", 1))
+	demoWant(t, succeed(t, project.Dir, "audit"), "not_audited", "has changed since dbt last ran")
+}
+
+func TestRecordPredictsForThePatchThatCanBeMerged(t *testing.T) {
+	t.Parallel()
+	var shares []*float64
+	for _, flags := range [][]string{fromHistory, fromHistory[1:]} {
+		project := newShop(t) // on Snowflake, where an exact patch saves nothing
+		succeed(t, project.Dir, append([]string{"record", "-s", "fct_orders"}, flags...)...)
+		shares = append(shares, ledger.Open(project.Dir).Read("model.shop.fct_orders").PredictedShare)
+	}
+	if diff := cmp.Diff(shares[0], shares[1]); diff != "" || shares[0] == nil {
+		t.Errorf("want the plain patch's share (-with --plain +without):\n%s", diff)
 	}
 }
 

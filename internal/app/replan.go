@@ -190,17 +190,25 @@ func (w *Workspace) mayDifferByTarget(node *manifest.Node) bool {
 }
 
 // auditByUnit gathers what the audit needs to know of a model that has an exact patch. It is nil for any other.
-func (w *Workspace) auditByUnit(node *manifest.Node) *audit.ByUnit {
+func (w *Workspace) auditByUnit(node *manifest.Node) (facts *audit.ByUnit) {
 	if !audit.IsByUnit(node) {
 		return nil
 	}
-	f := w.fit(node)
-	facts := &audit.ByUnit{Misfit: f.misfit}
-	if f.fresh.Text == nil {
-		facts.Unchecked = f.fresh.Findings[0].Detail
-	}
+	facts = &audit.ByUnit{}
+	defer func() {
+		if fault := recover(); fault != nil {
+			facts.Unchecked = faultText(fault)
+		}
+	}()
 	if patch := w.MacroPatch(); patch != nil && patch.Files[0].Created {
 		facts.MissingFile = patch.Files[0].Path
+	}
+	if _, err := w.Source(node); err != nil {
+		facts.Unchecked = err.Error()
+	} else if f := w.fit(node); f.fresh.Text == nil {
+		facts.Unchecked = f.fresh.Findings[0].Detail
+	} else {
+		facts.Misfit = f.misfit
 	}
 	return facts
 }
