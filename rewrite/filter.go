@@ -52,9 +52,10 @@ func (w *filterWriter) preamble(sparesUnitTests bool) string {
 	if w.Kind == After {
 		value, condition = d.ExactTime(value), ""
 	}
-	when := "is_incremental()"
+	// A linter takes is_incremental() for true and has no run_query, but its stand-in for execute is not `true`.
+	when := "is_incremental() and execute is true"
 	if sparesUnitTests {
-		when = "execute and model.resource_type == 'model' and " + when
+		when = "execute is true and model.resource_type == 'model' and is_incremental()"
 	}
 	text := fmt.Sprintf("{%% set %s = run_query(\n    %s ~ this%s\n)[0][0] if %s %%}\n",
 		w.cutoff, quoteSQL("select "+value+" from "), condition, when)

@@ -174,7 +174,7 @@ func bothColumns(first, second []string) []string {
 }
 
 // fixedTag matches the Jinja that gives the same tokens on every target, once relations are read as ids.
-var fixedTag = regexp.MustCompile(`^(config\(|(ref|source)\(['"\w\s,=.]*\)$|if ` + emit.GuardMacro + `\(\)|endif$)`)
+var fixedTag = regexp.MustCompile(`^(config\(|(ref|source)\(['"\w\s,=.]*\)$|if .*\b` + emit.GuardMacro + `\(\)$|endif$)`)
 
 // mayDifferByTarget is false when a model can compile to only one query, so that an older pin is of no more use.
 func (w *Workspace) mayDifferByTarget(node *manifest.Node) bool {

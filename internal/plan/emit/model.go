@@ -21,8 +21,8 @@ func Strategy(d *dialect.Dialect) string {
 	return "merge"
 }
 
-// A linter that does not know the macro takes its result for a stand-in, which is not `true`.
-const guard = "{% if refreshed_by_hook() is true %}\n"
+// A linter has only a stand-in for execute, which is not `true`, so it never calls a macro that it does not know.
+const guard = "{% if execute is true and refreshed_by_hook() %}\n"
 
 // Opening is what goes above a model's SQL: the hooks with their plan, and the start of the guard. It is a config()
 // call of its own, since dbt adds its hooks and meta to those that the model has already.

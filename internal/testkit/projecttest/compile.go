@@ -136,7 +136,7 @@ func newResult(values []string) result {
 func adaptToGonja(source string) string {
 	source = strings.NewReplacer(
 		")[0][0]", ").First", ".columns[0].values() | select | sort", ".Sorted", ".columns[0].values() | select | min", ".Least",
-		"],\n    }},\n)", "]} })", "},\n        ]", "}]", "() is true %}", "() %}",
+		"],\n    }},\n)", "]} })", "},\n        ]", "}]", "execute is true and ", "", " and execute is true", "",
 	).Replace(source)
 	return missingElse.ReplaceAllString(source, "$1 if $2 else none %}")
 }
