@@ -181,7 +181,7 @@ func (w *writer) incrementalModel(where []string) (string, error) {
 	latest := jinja.Quote("select "+d.MinusDays("max("+seam+")", w.lookbackDays())+" from ") + " ~ this ~ " + jinja.Quote(" where "+d.NotFuture(seam))
 	return w.withConfig(w.incrementalSettings(w.keyedStrategy(), w.uniqueKey(), "fail"), w.winnersComment(), fmt.Sprintf(`{%% set %[1]s = run_query(
     %[2]s
-)[0][0] if is_incremental() %%}
+)[0][0] if is_incremental() and execute is true %%}
 
 %[3]s%[4]s
 with challengers as (
