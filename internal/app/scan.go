@@ -202,7 +202,7 @@ func (w *Workspace) draft(ctx context.Context, candidates []*candidate, drafted 
 			nodes = append(nodes, w.Manifest.Children(c.Node.UniqueID)...)
 		}
 	}
-	hints := map[string][]string{}
+	hints, project := map[string][]string{}, w.newLineage()
 	w.progressf("Analysing %d table models", len(candidates))
 	w.Analyse(ctx, nodes, func(node *manifest.Node, _ shape.Model, query *shape.Query) {
 		if w.warehouse != nil {
@@ -215,7 +215,7 @@ func (w *Workspace) draft(ctx context.Context, candidates []*candidate, drafted 
 		if c := byNode[node]; c != nil {
 			w.guarded(c, func() {
 				w.draftOne(c, query)
-				w.draftSurvivors(c, query)
+				w.draftSurvivors(c, project)
 			})
 			drafted(c)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
 	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/plan/survivor"
 	"github.com/incrementalize/incrementalize/internal/shape"
@@ -33,12 +34,12 @@ type survivorDraft struct {
 	input, output probe.Profile
 }
 
-func (w *Workspace) draftSurvivors(c *candidate, query *shape.Query) {
+func (w *Workspace) draftSurvivors(c *candidate, project *lineage.Project) {
 	model := survivor.Model{Node: c.Node, Manifest: w.Manifest, Dialect: w.Dialect}
-	if survivorDesigns[w.Overrides.Strategy] != "" {
-		model.Overrides = w.Overrides
+	if o := w.Overrides; survivorDesigns[o.Strategy] != "" {
+		model.Choices = survivor.Choices{Key: o.Key, Watermark: o.Watermark, LookbackDays: o.LookbackDays}
 	}
-	if draft := survivor.NewDraft(model, query); draft != nil {
+	if draft := survivor.NewDraft(model, project); draft != nil {
 		c.survivors = &survivorDraft{Draft: draft}
 	}
 }
@@ -50,7 +51,7 @@ func (w *Workspace) probeSurvivors(ctx context.Context, prober *probe.Prober, ca
 		if c.survivors == nil || c.ROI.Tier == scoring.Low || ctx.Err() != nil {
 			continue
 		}
-		input, output := c.survivors.Probes(survivor.Facts{Facts: c.facts})
+		input, output := c.survivors.Probes(w.survivorFacts(c, c.survivors))
 		if node := w.Manifest.Node(c.survivors.Probed()); node != nil {
 			if input.Relation = w.Relation(node); node.Kind == c.Node.Kind {
 				input.Relation = moved(input.Relation, w.Relation(c.Node), c.History.Relation)
@@ -80,9 +81,7 @@ func (w *Workspace) finishSurvivors(c *candidate) {
 		}
 		return
 	}
-	facts := survivor.Facts{Facts: c.facts, Input: draft.input, Output: draft.output, Limits: w.settings.survivors}
-	facts.InputRows, _ = w.size(draft.Probed())
-	facts.OutputRows, _ = w.size(c.Node.UniqueID)
+	facts := w.survivorFacts(c, draft)
 	if c.Survivor = draft.Plan(facts, design); design == "" {
 		return
 	}
@@ -93,12 +92,44 @@ func (w *Workspace) finishSurvivors(c *candidate) {
 	case w.macroHabits(c.Node)&callsConfig != 0:
 		refuseSurvivors(c, rules.Finding{Code: rules.CannotEdit, Detail: "a macro that the model calls sets its config"})
 	default:
-		if c.Decision, c.Patch = draft.Convert(facts, design, w.survivorProject(c.Node, source)); c.Patch != nil {
+		conversion := draft.Convert(facts, design, w.survivorProject(c.Node, source))
+		if c.Decision, c.Patch = survivorDecision(conversion), conversion.Patch; c.Patch != nil {
 			w.place(c.Patch)
 			w.applySurvivorVerdict(c)
-			c.Confidence = draft.Score(facts, c.Decision)
+			c.Confidence = survivor.Score(facts, c.Plan, c.Findings)
 		}
 	}
+}
+
+func (w *Workspace) survivorFacts(c *candidate, draft *survivorDraft) survivor.Facts {
+	facts := survivor.Facts{
+		ROI: c.ROI, DML: c.DML, Accepted: w.Accept, Limits: w.settings.survivors,
+		Input: draft.input, Output: draft.output, Earlier: c.facts.Sources[draft.Probed()],
+		Changed: func(id string) bool { dml := c.facts.Source(id).DML; return dml.Updates+dml.Deletes > 0 },
+	}
+	facts.InputRows, _ = w.size(draft.Probed())
+	facts.OutputRows, _ = w.size(c.Node.UniqueID)
+	return facts
+}
+
+func survivorDecision(c survivor.Conversion) plan.Decision {
+	d := plan.Decision{
+		Confidence: c.Confidence, Plan: c.Plan, Findings: c.Findings, Work: c.Work, WorkMeasured: c.WorkMeasured,
+		Summary: c.Summary, Assumptions: c.Assumptions, Rollout: c.Rollout, LookbackDays: c.LookbackDays,
+	}
+	if c.Key != nil {
+		d.Key, d.Match, d.KeyProof, d.KeyCandidates = c.Key, c.Key, scoring.KeyDeclared, [][]string{c.Key}
+	}
+	if c.Seam != "" {
+		d.Watermarks = []string{c.Seam}
+	}
+	if c.LookbackDays > 0 {
+		d.LookbackBasis = "for loads that commit out of order"
+	}
+	for _, o := range c.Origins {
+		d.Origins = append(d.Origins, shape.Origin{Source: &shape.Source{Declared: shape.Declared{ID: o.Source.ID, Name: o.Source.Name}}, Column: o.Column})
+	}
+	return d
 }
 
 func notADeduplication(c *candidate) rules.Finding {

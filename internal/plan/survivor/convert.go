@@ -7,10 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
-	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/rewrite"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -28,53 +26,66 @@ type Project struct {
 	Exists func(path string) bool
 }
 
-// Convert judges a design and writes it. The patch is nil when there is not even an unsafe one to show. The model's
-// own file comes first.
-func (d *Draft) Convert(f Facts, design Design, project Project) (plan.Decision, *rewrite.Patch) {
-	s, size := d.chooseSeam(&f), d.measure(&f)
-	decision := plan.Decision{
+// Conversion is one design, judged and written.
+type Conversion struct {
+	scoring.Confidence
+	Plan     scoring.Plan
+	Findings []rules.Finding
+	// Key is nil unless the model outputs all of it.
+	Key []string
+	// Seam is empty for a lone dynamic table, and LookbackDays 0 for any.
+	Seam         string
+	Origins      []lineage.Origin
+	LookbackDays int
+
+	Summary              string
+	Assumptions, Rollout []string
+	Work                 scoring.Work
+	// WorkMeasured is false when the share of the input that a run reads is an estimate.
+	WorkMeasured bool
+	// Patch is nil when there is not even an unsafe one to show. The model's own file comes first.
+	Patch *rewrite.Patch
+}
+
+// Convert judges a design and writes it.
+func (d *Draft) Convert(f Facts, design Design, project Project) Conversion {
+	s := d.chooseSeam(&f)
+	c := Conversion{
 		Plan: scoring.Plan{Strategy: design.Strategy(), Match: scoring.MatchKey}, Findings: d.judge(&f, design, s),
-		Work: d.work(size, s), WorkMeasured: s.profile != nil,
-	}
-	if key := d.keyColumns(); key != nil {
-		decision.Key, decision.Match, decision.KeyProof, decision.KeyCandidates = key, key, scoring.KeyDeclared, [][]string{key}
+		Key: d.keyColumns(), Work: d.work(d.measure(&f), s), WorkMeasured: s.profile != nil,
 	}
 	w := &writer{Draft: d, Project: project, facts: &f, split: design == Split}
 	if d.usesSeam(design) && s.Name != "" {
-		w.arrival, decision.Watermarks, decision.Origins = s, []string{s.Name}, s.Origins
-		if !d.Dialect.DynamicTables {
-			decision.LookbackDays, decision.LookbackBasis = d.lookbackDays(), "for loads that commit out of order"
+		if w.arrival, c.Seam, c.Origins = s, s.Name, s.Origins; !d.Dialect.DynamicTables {
+			c.LookbackDays = d.lookbackDays()
 		}
 	}
 	w.chooseNames()
-	decision.Summary, decision.Rollout = w.summary(), w.rollout()
-	decision.Assumptions = w.assumptions(d.Score(f, decision).Accepted)
-
-	var patch *rewrite.Patch
-	if !d.usesSeam(design) || s.Name != "" && d.input != nil {
-		if files, err := w.files(decision); err != nil {
-			decision.Findings = append(decision.Findings, rules.Finding{Code: rules.CannotEdit, Detail: err.Error()})
+	c.Summary, c.Rollout, c.Assumptions = w.summary(), w.rollout(), w.assumptions(Score(f, c.Plan, c.Findings).Accepted)
+	if !d.usesSeam(design) || s.Name != "" && d.inputNode() != nil {
+		if files, err := w.files(c); err != nil {
+			c.Findings = append(c.Findings, rules.Finding{Code: rules.CannotEdit, Detail: err.Error()})
 		} else {
-			patch = &rewrite.Patch{Files: files}
+			c.Patch = &rewrite.Patch{Files: files}
 		}
 	}
-	decision.Confidence = d.Score(f, decision)
-	return decision, patch
+	c.Confidence = Score(f, c.Plan, c.Findings)
+	return c
 }
 
-// Score adds up the points for a decision's findings.
-func (d *Draft) Score(f Facts, decision plan.Decision) scoring.Confidence {
+// Score adds up the points for a conversion's findings.
+func Score(f Facts, plan scoring.Plan, findings []rules.Finding) scoring.Confidence {
 	holds := func(codes ...rules.Code) bool {
-		return slices.ContainsFunc(decision.Findings, func(f rules.Finding) bool { return slices.Contains(codes, f.Code) })
+		return slices.ContainsFunc(findings, func(f rules.Finding) bool { return slices.Contains(codes, f.Code) })
 	}
 	arrives := !holds(rules.SeamUnproven)
 	return scoring.Score(scoring.Evidence{
 		ROI: f.ROI, DML: f.DML, Key: scoring.KeyDeclared, LookbackKnown: arrives,
 		Watermark: scoring.Watermark{Confirmed: arrives, TakesNulls: true},
-		TimeLocal: !holds(rules.SQLNotUnderstood, rules.NotCompiled, rules.UserFunction, rules.JoinedInput),
-		Signals:   mapped(decision.Findings, func(f rules.Finding) scoring.Signal { return scoring.Signal(f.Code) }),
+		TimeLocal: !holds(rules.Unanalysed...) && !holds(rules.NotCompiled, rules.JoinedInput),
+		Signals:   mapped(findings, func(f rules.Finding) scoring.Signal { return scoring.Signal(f.Code) }),
 		Accepted:  mapped(f.Accepted, func(code rules.Code) scoring.Signal { return scoring.Signal(code) }),
-	}, decision.Plan)
+	}, plan)
 }
 
 // writer spells one design out as files.
@@ -132,22 +143,16 @@ func (w *writer) chooseNames() {
 
 // outputColumns takes the names from the SQL, which is current, and their order from the table if the two agree.
 func (w *writer) outputColumns() []string {
-	if !w.table.Complete() {
+	sameNames := len(w.output) == len(w.Columns) && !slices.ContainsFunc(w.output, func(name string) bool { return !hasName(w.Columns, name) })
+	if w.output == nil || sameNames {
 		return w.Columns
 	}
-	names := mapped(w.table.Columns(), func(c shape.Column) string { return c.Name })
-	if len(names) == len(w.Columns) && !slices.ContainsFunc(names, func(name string) bool { return !hasName(w.Columns, name) }) {
-		return w.Columns
-	}
-	return names
+	return w.output
 }
 
-// maxPostgresName is the length at which Postgres cuts a name short.
-const maxPostgresName = 63
-
 func (w *writer) prepare() error {
-	if w.Dialect == dialect.Postgres && len(w.winners()) > maxPostgresName {
-		return fmt.Errorf("the name %s is too long for Postgres", w.winners())
+	if limit := w.Dialect.MaxName; limit > 0 && len(w.winners()) > limit {
+		return fmt.Errorf("the name %s is too long for %s", w.winners(), w.Dialect.Title)
 	}
 	if w.columns = w.outputColumns(); slices.Contains(w.columns, "") {
 		return fmt.Errorf("a column of %s has no name for the view to select it by", w.Node.Name)
@@ -159,13 +164,13 @@ func (w *writer) prepare() error {
 	if w.stored, err = w.layOut(src, w.arrival.Name); err != nil || w.arrival.Name == "" {
 		return err
 	}
-	if w.input, err = src.reading(w.Draft.input); err == nil && w.input.isArgument && w.dedup.Form == "numbered subquery" {
+	if w.input, err = src.reading(w.inputNode()); err == nil && w.input.isArgument && w.dedup.form == byNumber {
 		return errors.New("this version of dbt_utils.deduplicate cannot read a filtered input; upgrade the package")
 	}
 	return err
 }
 
-func (w *writer) files(decision plan.Decision) ([]rewrite.File, error) {
+func (w *writer) files(decision Conversion) ([]rewrite.File, error) {
 	if err := w.prepare(); err != nil {
 		return nil, err
 	}

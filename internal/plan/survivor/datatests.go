@@ -3,8 +3,6 @@ package survivor
 import (
 	"fmt"
 	"strings"
-
-	"github.com/incrementalize/incrementalize/internal/plan"
 )
 
 // coverageTest fails on a gap or an overlap. It ranks no frozen row again: for those it compares a count.
@@ -63,7 +61,7 @@ func (w *writer) oneWinnerTest() (string, error) {
 	}
 	check(ref(w.winners()), w.stored.key, !w.Dialect.DynamicTables)
 	if key := w.keyColumns(); w.split && key != nil {
-		check("{{ "+plan.Reference(w.Node, w.Node)+" }}", key, false)
+		check(w.ownRef(), key, false)
 	} else if w.split {
 		check(ref(w.history()), w.stored.key, false)
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
+	"github.com/incrementalize/incrementalize/rewrite"
 )
 
 // layout is what the stored winners hold: the model's columns without its clocks, and whatever else it takes to rank
@@ -14,7 +14,7 @@ import (
 type layout struct {
 	*Draft
 	source *source
-	layers []shape.Layer
+	layers []layer
 	// added holds each layer's new select items.
 	added [][]string
 
@@ -26,13 +26,13 @@ type layout struct {
 	hidden []string
 	// clocks holds the view's expression for each of the draft's clocks.
 	clocks []string
-	edits  []edit
+	edits  []rewrite.Edit
 }
 
 // layOut decides what to store. With a seam, winners from different sets of rows will meet, so they keep their key and
 // order and none is filtered out.
 func (d *Draft) layOut(src *source, seam string) (*layout, error) {
-	l, err := d.tryLayout(src, seam, d.dedup.Input != nil)
+	l, err := d.tryLayout(src, seam, d.dedup.input != nil)
 	if err != nil && seam == "" {
 		// A lone dynamic table only refreshes faster for selecting what it ranks by.
 		return d.tryLayout(src, "", false)
@@ -41,29 +41,29 @@ func (d *Draft) layOut(src *source, seam string) (*layout, error) {
 }
 
 func (d *Draft) tryLayout(src *source, seam string, ranks bool) (*layout, error) {
-	l := &layout{Draft: d, source: src, layers: slices.Clone(d.dedup.Layers), added: make([][]string, len(d.dedup.Layers))}
+	l := &layout{Draft: d, source: src, layers: slices.Clone(d.dedup.layers), added: make([][]string, len(d.dedup.layers))}
 	var err error
 	if ranks {
-		if l.key, err = l.keepAll(d.dedup.Key, "dedup_key"); err != nil {
+		if l.key, err = l.keepAll(d.dedup.key, "dedup_key"); err != nil {
 			return nil, err
 		}
-		if l.order, err = l.keepAll(d.dedup.Order, "dedup_order"); err != nil {
+		if l.order, err = l.keepAll(d.dedup.order, "dedup_order"); err != nil {
 			return nil, err
 		}
 	}
-	cuts := d.dedup.ClockCuts
+	cuts := d.dedup.clockCuts
 	if seam != "" {
 		if l.seam, err = l.lift(len(l.layers)-1, seam, false); err != nil {
 			return nil, err
 		}
-		if l.passes, err = l.keepAll(d.dedup.Filters, "passes_filter"); err != nil {
+		if l.passes, err = l.keepAll(d.dedup.filters, "passes_filter"); err != nil {
 			return nil, err
 		}
-		cuts = slices.Concat(cuts, d.dedup.FilterCuts)
+		cuts = slices.Concat(cuts, d.dedup.filterCuts)
 	}
-	for _, clock := range d.dedup.Clocks {
+	for _, clock := range d.dedup.clocks {
 		if err := l.moveClock(clock); err != nil {
-			return nil, fmt.Errorf("%s cannot move to the view: %w", d.ident(clock.Name), err)
+			return nil, fmt.Errorf("%s cannot move to the view: %w", d.ident(clock.name), err)
 		}
 	}
 	for _, span := range cuts {
@@ -76,7 +76,7 @@ func (d *Draft) tryLayout(src *source, seam string, ranks bool) (*layout, error)
 	return l, l.writeAdditions()
 }
 
-func (l *layout) keepAll(terms []shape.Term, name string) (columns []string, err error) {
+func (l *layout) keepAll(terms []term, name string) (columns []string, err error) {
 	for _, t := range terms {
 		column, err := l.keep(t, name)
 		if err != nil {
@@ -88,33 +88,33 @@ func (l *layout) keepAll(terms []shape.Term, name string) (columns []string, err
 }
 
 // keep returns the stored column that holds a term, adding one if the model has none.
-func (l *layout) keep(t shape.Term, name string) (string, error) {
+func (l *layout) keep(t term, name string) (string, error) {
 	switch {
-	case t.Output != "":
-		return l.lift(t.Layer-1, t.Output, false)
-	case t.Column != "":
-		return l.lift(t.Layer, t.Column, false)
+	case t.output != "":
+		return l.lift(t.layer-1, t.output, false)
+	case t.column != "":
+		return l.lift(t.layer, t.column, false)
 	}
 	span, err := l.source.find(t.Span)
 	if err != nil {
 		return "", err
 	}
-	name, err = l.add(t.Layer, "("+span.In(l.source.text)+")", shape.Passed{Name: l.Dialect.Stored(name, false)})
+	name, err = l.add(t.layer, "("+span.In(l.source.text)+")", passed{name: l.Dialect.Stored(name, false)})
 	if err != nil {
 		return "", err
 	}
-	return l.lift(t.Layer-1, name, true)
+	return l.lift(t.layer-1, name, true)
 }
 
 // lift carries a column that a layer reads up to the output, and returns its name there.
 func (l *layout) lift(layer int, name string, isNew bool) (string, error) {
 	for ; layer >= 0; layer-- {
-		if passed := l.layers[layer].Up(name); passed != "" {
-			name = passed
+		if above := l.layers[layer].up(name); above != "" {
+			name = above
 			continue
 		}
 		var err error
-		if name, err = l.add(layer, l.name(name), shape.Passed{Name: name, From: name}); err != nil {
+		if name, err = l.add(layer, l.name(name), passed{name, name}); err != nil {
 			return "", err
 		}
 		isNew = true
@@ -126,22 +126,22 @@ func (l *layout) lift(layer int, name string, isNew bool) (string, error) {
 }
 
 // add gives a layer one more select item, under a name that no layer above it has.
-func (l *layout) add(layer int, sql string, column shape.Passed) (string, error) {
-	at := &l.layers[layer]
-	if at.Distinct && layer <= l.dedup.Ranked {
+func (l *layout) add(depth int, sql string, column passed) (string, error) {
+	at := &l.layers[depth]
+	if at.distinct && depth <= l.dedup.ranked {
 		return "", errors.New("another column would change what SELECT DISTINCT keeps")
 	}
-	if at.Last.End == 0 {
+	if len(at.items) == 0 {
 		return "", errGenerated
 	}
-	for wanted, n := column.Name, 2; slices.ContainsFunc(l.layers[:layer+1], func(above shape.Layer) bool { return above.Has(column.Name) }); n++ {
-		column.Name = fmt.Sprintf("%s_%d", wanted, n)
+	for wanted, n := column.name, 2; slices.ContainsFunc(l.layers[:depth+1], func(above layer) bool { return above.has(column.name) }); n++ {
+		column.name = fmt.Sprintf("%s_%d", wanted, n)
 	}
-	if column.Name != column.From {
-		sql += " as " + l.name(column.Name)
+	if column.name != column.from {
+		sql += " as " + l.name(column.name)
 	}
-	at.Columns, l.added[layer] = append(slices.Clip(at.Columns), column), append(l.added[layer], sql)
-	return column.Name, nil
+	at.columns, l.added[depth] = append(slices.Clip(at.columns), column), append(l.added[depth], sql)
+	return column.name, nil
 }
 
 func (l *layout) writeAdditions() error {
@@ -149,7 +149,7 @@ func (l *layout) writeAdditions() error {
 		if len(items) == 0 {
 			continue
 		}
-		e, err := l.source.addItems(l.layers[layer].Last, items)
+		e, err := l.source.addItems(l.layers[layer].last(), items)
 		if err != nil {
 			return fmt.Errorf("%s cannot be stored with the winners: %w", commas(items), err)
 		}
@@ -159,28 +159,28 @@ func (l *layout) writeAdditions() error {
 }
 
 // moveClock respells a clock's expression over the stored columns.
-func (l *layout) moveClock(clock shape.Clock) error {
-	span, err := l.source.find(clock.Expression.Span)
+func (l *layout) moveClock(clock clock) error {
+	span, err := l.source.find(clock.expression.Span)
 	if err != nil {
 		return err
 	}
 	if !l.source.portable(span) {
 		return errors.New("it uses one of the model's own variables")
 	}
-	var edits []edit
-	for _, operand := range clock.Operands {
-		stored, err := l.lift(operand.Layer, operand.Column, false)
+	var edits []rewrite.Edit
+	for _, operand := range clock.operands {
+		stored, err := l.lift(operand.layer, operand.column, false)
 		if err != nil {
 			return err
 		}
-		if hasName([]string{l.ident(stored)}, operand.Text) {
+		if hasName([]string{l.ident(stored)}, l.Node.CompiledCode[operand.Start:operand.End]) {
 			continue
 		}
 		place, err := l.source.find(operand.Span)
 		if err != nil {
 			return err
 		}
-		edits = append(edits, edit{place, l.name(stored)})
+		edits = append(edits, rewrite.Edit{Start: place.Start, End: place.End, Text: l.name(stored)})
 	}
 	text, err := l.source.edited(span, edits)
 	l.clocks = append(l.clocks, text)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/rewrite"
 )
@@ -61,6 +60,7 @@ func settings(pairs ...string) (list []rewrite.Setting) {
 }
 
 // incrementalSettings also switch off the inherited settings that a table ignores, each of which can lose rows.
+// dbt 2.0 takes none for "inherit", so they are empty lists.
 func (w *writer) incrementalSettings(strategy, key, onSchemaChange string) []rewrite.Setting {
 	list := settings("materialized", "'incremental'", "incremental_strategy", jinja.Quote(strategy))
 	config := w.Node.Config
@@ -69,10 +69,10 @@ func (w *writer) incrementalSettings(strategy, key, onSchemaChange string) []rew
 	}
 	list = append(list, settings("on_schema_change", jinja.Quote(onSchemaChange))...)
 	if len(config.IncrementalPredicates) > 0 {
-		list = append(list, settings("incremental_predicates", "none", "predicates", "none")...)
+		list = append(list, settings("incremental_predicates", "[]", "predicates", "[]")...)
 	}
 	if len(config.MergeUpdateColumns)+len(config.MergeExcludeColumns) > 0 {
-		list = append(list, settings("merge_update_columns", "none", "merge_exclude_columns", "none")...)
+		list = append(list, settings("merge_update_columns", "[]", "merge_exclude_columns", "[]")...)
 	}
 	return list
 }
@@ -88,13 +88,13 @@ func (w *writer) query(where ...string) (preamble, sql string, err error) {
 			indent = "\n"
 		}
 		filtered := "(" + indent + "    " + strings.Join(lines, indent+"    ") + indent + ")"
-		if w.dedup.Alias != "" {
-			filtered += " as " + jinja.Escape(w.dedup.Alias)
+		if w.dedup.input.alias != "" {
+			filtered += " as " + jinja.Escape(w.dedup.input.alias)
 		}
 		if name := src.freeName("arrived"); w.input.isArgument {
 			preamble, filtered = "{% set "+name+" -%}\n"+filtered+"\n{%- endset %}\n\n", name
 		}
-		edits = append(slices.Clip(edits), edit{w.input.Span, filtered})
+		edits = append(slices.Clip(edits), rewrite.Edit{Start: w.input.Start, End: w.input.End, Text: filtered})
 	}
 	sql, err = src.sql(edits)
 	return preamble, sql, err
@@ -179,6 +179,7 @@ func (w *writer) incrementalModel(where []string) (string, error) {
 	}
 	seam := w.ident(stored.seam)
 	latest := jinja.Quote("select "+d.MinusDays("max("+seam+")", w.lookbackDays())+" from ") + " ~ this ~ " + jinja.Quote(" where "+d.NotFuture(seam))
+	// A linter that has no run_query takes an unknown name for true, but not for the very value.
 	return w.withConfig(w.incrementalSettings(w.keyedStrategy(), w.uniqueKey(), "fail"), w.winnersComment(), fmt.Sprintf(`{%% set %[1]s = run_query(
     %[2]s
 )[0][0] if is_incremental() and execute is true %%}
@@ -233,10 +234,9 @@ func (w *writer) ranked(lineBreak string) string {
 	key := w.names(w.stored.key)
 	var order []string
 	for i, column := range w.stored.order {
-		order = append(order, w.name(column)+w.dedup.Order[i].Direction)
+		order = append(order, w.name(column)+w.dedup.order[i].direction)
 	}
-	// Postgres has no QUALIFY, and DuckDB 1.5.1 mistakes one key column for another when it is applied to a union.
-	if w.Dialect == dialect.Postgres || w.Dialect == dialect.DuckDB {
+	if w.Dialect.PrefersDistinctOn {
 		return "select distinct on (" + key + ") * from contenders" + lineBreak + "order by " + commas(append([]string{key}, order...))
 	}
 	// Redshift needs an alias before QUALIFY.

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
@@ -34,9 +33,9 @@ func (w *writer) targetLag() string {
 }
 
 func (w *writer) rule() string {
-	rule := "one row for each (" + w.spellAll(w.dedup.Key) + ")"
-	if len(w.dedup.Order) > 0 {
-		rule += ", the first by " + w.spellAll(w.dedup.Order)
+	rule := "one row for each (" + w.spellAll(w.dedup.key) + ")"
+	if len(w.dedup.order) > 0 {
+		rule += ", the first by " + w.spellAll(w.dedup.order)
 	}
 	return rule
 }
@@ -59,7 +58,7 @@ func (w *writer) summary() string {
 func (w *writer) assumptions(accepted []scoring.Signal) []string {
 	var list []string
 	if w.arrival.Name != "" {
-		list = append(list, "rows are only ever added to "+w.dedup.Input.Table.Name+", never updated or deleted",
+		list = append(list, "rows are only ever added to "+w.dedup.input.Name+", never updated or deleted",
 			fmt.Sprintf("a row is readable within %s of its %s", days(max(1, w.lookbackDays())), w.ident(w.arrival.Name)))
 	}
 	if w.Dialect.DynamicTables {
@@ -67,7 +66,7 @@ func (w *writer) assumptions(accepted []scoring.Signal) []string {
 	} else {
 		list = append(list, "the key is never NULL")
 	}
-	if w.dedup.DropsNulls && w.arrival.Name != "" {
+	if w.dedup.dropsNulls() && w.arrival.Name != "" {
 		list = append(list, rules.WinnersMayDrop.Rule().Accepted)
 	}
 	if w.Node.Config.ContractEnforced {
@@ -136,13 +135,14 @@ func (w *writer) ruleNote() string {
 
 func (w *writer) rollout() []string {
 	replaces := "`" + w.build() + "`"
-	if w.Dialect == dialect.BigQuery {
+	if w.Dialect.ViewNeedsFullRefresh {
 		replaces = "`" + w.build() + " --full-refresh`"
 	}
 	steps := []string{"Promote: run " + replaces + ". It builds the winners, then replaces the table with the view. Jobs that select the model by name must select the added models too."}
 	if w.Dialect.DynamicTables {
 		steps = []string{
 			"Note the output of `show grants on table " + w.Node.Alias + "`. dbt drops the table to make the view, so grants made outside dbt must be given again once; copy_grants keeps them after that.",
+			"A dynamic table needs change tracking on each table that it reads. Have the owner of any that dbt's role does not own run `alter table ... set change_tracking = true`.",
 			steps[0],
 			"Check that `show dynamic tables like '" + w.winners() + "'` gives INCREMENTAL as its refresh_mode.",
 		}

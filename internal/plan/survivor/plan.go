@@ -8,7 +8,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
@@ -84,8 +83,8 @@ const maxDenseShare = 0.5
 // Plan chooses a design from the facts, unless one is given.
 func (d *Draft) Plan(f Facts, design Design) *Plan {
 	s := d.chooseSeam(&f)
-	p := &Plan{Form: d.dedup.Form, Key: mapped(d.dedup.Key, d.spell), Order: mapped(d.dedup.Order, d.spell)}
-	p.FullRefreshCauses = slices.Compact(mapped(d.causes, func(c shape.FullRefreshCause) string { return c.Detail }))
+	p := &Plan{Form: d.dedup.form, Key: mapped(d.dedup.key, d.spell), Order: mapped(d.dedup.order, d.spell)}
+	p.FullRefreshCauses = slices.Compact(mapped(d.causes, func(c FullRefreshCause) string { return c.Detail }))
 	if s.usable() {
 		p.Seam = d.ident(s.Name)
 	}
@@ -141,10 +140,10 @@ type size struct {
 func (d *Draft) measure(f *Facts) size {
 	s := size{input: f.InputRows, winners: f.OutputRows}
 	// A ranking counts the keys of the whole input, and the model's table only the winners that pass its filters.
-	if r := d.rankingResult(f); r != nil && (!d.dedup.Prefiltered || f.Output.Rows == nil) {
-		s = size{input: &r.Rows, winners: &r.Groups, measured: !d.dedup.Prefiltered}
+	if r := d.rankingResult(f); r != nil && (!d.dedup.prefiltered || f.Output.Rows == nil) {
+		s = size{input: &r.Rows, winners: &r.Groups, measured: !d.dedup.prefiltered}
 	} else if f.Input.Rows != nil && f.Output.Rows != nil {
-		s = size{input: f.Input.Rows, winners: f.Output.Rows, measured: len(d.dedup.Filters) == 0}
+		s = size{input: f.Input.Rows, winners: f.Output.Rows, measured: len(d.dedup.filters) == 0}
 	}
 	s.small = s.input != nil && float64(*s.input) < f.Limits.SmallRows && !f.ROI.Large
 	return s

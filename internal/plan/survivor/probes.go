@@ -5,20 +5,23 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
 	"github.com/incrementalize/incrementalize/internal/plan/naming"
-	"github.com/incrementalize/incrementalize/internal/shape"
 )
 
 // Probed returns the unique id of the relation to ask about the input: the input itself, or the one source behind an
 // ephemeral model. It is empty when there is none.
 func (d *Draft) Probed() string {
-	switch input := d.dedup.Input; {
+	switch input := d.dedup.input; {
 	case input == nil:
-	case input.CTE == "":
-		return input.Table.ID
-	case len(input.Table.Sources()) == 1:
-		return input.Table.Sources()[0].ID
+	case !input.isEphemeral():
+		return input.ID
+	case len(input.Sources) == 1:
+		return input.Sources[0].ID
 	}
 	return ""
+}
+
+func (in *input) isEphemeral() bool {
+	return in.Node != nil && in.Node.Config.Materialized == "ephemeral"
 }
 
 // probedName returns the probed relation's column that one of the input's columns copies, or "".
@@ -26,10 +29,10 @@ func (d *Draft) probedName(column string) string {
 	if column == "" || d.Probed() == "" {
 		return ""
 	}
-	c, ok := d.dedup.Input.Table.Column(column)
+	c, ok := d.dedup.input.column(column)
 	switch {
 	case !ok:
-	case d.dedup.Input.CTE == "":
+	case !d.dedup.input.isEphemeral():
 		return c.Name
 	case c.Copied && len(c.Origins) == 1:
 		return c.Origins[0].Column
@@ -38,17 +41,20 @@ func (d *Draft) probedName(column string) string {
 }
 
 // probedTerms returns the probed relation's columns that the terms copy. It reports false when any is computed.
-func (d *Draft) probedTerms(terms []shape.Term) ([]string, bool) {
-	names := mapped(terms, func(t shape.Term) string { return d.probedName(d.dedup.InputColumn(t.Layer+1, t.Column)) })
+func (d *Draft) probedTerms(terms []term) ([]string, bool) {
+	names := mapped(terms, func(t term) string { return d.probedName(d.dedup.inputColumn(t.layer+1, t.column)) })
 	return names, !slices.Contains(names, "")
 }
 
 // ranking is the model's ranking in the probed relation's terms, if it has any.
 func (d *Draft) ranking() (probe.Ranking, bool) {
-	key, plainKey := d.probedTerms(d.dedup.Key)
-	order, plainOrder := d.probedTerms(d.dedup.Order)
+	if d.Probed() == "" {
+		return probe.Ranking{}, false
+	}
+	key, plainKey := d.probedTerms(d.dedup.key)
+	order, plainOrder := d.probedTerms(d.dedup.order)
 	r := probe.Ranking{Partition: key, Order: order}
-	if shown := mapped(d.dedup.Shown, d.probedName); !slices.Contains(shown, "") {
+	if shown := mapped(d.dedup.input.shown, d.probedName); !slices.Contains(shown, "") {
 		r.Columns = shown
 	}
 	return r, plainKey && plainOrder
@@ -62,7 +68,7 @@ func (d *Draft) rankingResult(f *Facts) *probe.RankingResult {
 	if result := f.Input.Ranking(r.Partition, r.Order); result != nil {
 		return result
 	}
-	return f.Sources[d.Probed()].Ranking(r.Partition, r.Order)
+	return f.Earlier.Ranking(r.Partition, r.Order)
 }
 
 // Probes returns the questions about the relation that [Draft.Probed] names, and about the model's own table, for the
@@ -75,11 +81,11 @@ func (d *Draft) Probes(f Facts) (input, output probe.Request) {
 	if r, ok := d.ranking(); ok && d.rankingResult(&f) == nil {
 		input.Rankings = []probe.Ranking{r}
 	}
-	if key, plain := d.probedTerms(d.dedup.Key); plain {
+	if key, plain := d.probedTerms(d.dedup.key); plain {
 		input.NotNull = key
 	}
-	if d.dedup.DropsNulls {
-		for _, c := range d.dedup.Input.Table.Columns() {
+	if d.dedup.dropsNulls() {
+		for _, c := range d.dedup.input.columns {
 			if name := d.probedName(c.Name); name != "" {
 				input.NotNull = append(input.NotNull, name)
 			}

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/plan/naming"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
@@ -23,7 +23,7 @@ const (
 
 // seam is the input's column that says when a row arrived, and what is held against it.
 type seam struct {
-	shape.Column
+	lineage.Value
 	profile  *probe.TimeProfile
 	findings []rules.Finding
 }
@@ -32,14 +32,14 @@ func (s seam) usable() bool { return !slices.ContainsFunc(s.findings, refutes) }
 
 func refutes(f rules.Finding) bool { return f.Code.Rule().Effect == rules.Refutes }
 
-func mayBeTime(c shape.Column) bool { return c.Class.IsTime() || c.Class == dialect.Unknown }
+func mayBeTime(c lineage.Value) bool { return c.Class.IsTime() || c.Class == dialect.Unknown }
 
 // roleOf goes by the source's name for a column, so that renaming an event time does not make it an arrival time.
-func roleOf(c shape.Column) naming.Role {
-	if len(c.Origins) == 0 || !c.Stable() || c.Advanced {
+func roleOf(c lineage.Value) naming.Role {
+	if len(c.Origins) == 0 || c.Revised() || c.Optional || c.Has(lineage.Clock, lineage.Random) || c.Advanced {
 		return naming.PlannedTime
 	}
-	roles := mapped(c.Origins, func(o shape.Origin) naming.Role { return o.Source.Role(o.Column) })
+	roles := mapped(c.Origins, lineage.Origin.Role)
 	switch role := slices.Max(roles); {
 	case role != slices.Min(roles):
 		return max(role, naming.OtherTime)
@@ -51,27 +51,12 @@ func roleOf(c shape.Column) naming.Role {
 }
 
 // arrivals lists the input's arrival times, those that a source declares first.
-func (d *Draft) arrivals() []shape.Column {
-	if d.dedup.Input == nil {
+func (d *Draft) arrivals() []lineage.Value {
+	if d.dedup.input == nil {
 		return nil
 	}
-	table := d.dedup.Input.Table
-	var names, seen []string
-	for _, source := range table.Sources() {
-		// The field may be an expression.
-		if stored := d.Dialect.Stored(source.LoadedAt, false); d.ident(stored) != d.Dialect.Quote(stored) {
-			names = append(names, stored)
-		}
-	}
-	names = slices.Concat(names, mapped(table.Columns(), func(c shape.Column) string { return c.Name }), d.dedup.Used)
-	var found []shape.Column
-	for _, name := range names {
-		c, ok := table.Column(name)
-		if ok && !hasName(seen, name) && c.IsTime() && roleOf(c) == naming.ArrivalTime && len(found) < maxArrivals {
-			found, seen = append(found, c), append(seen, name)
-		}
-	}
-	return found
+	found := slices.DeleteFunc(slices.Clone(d.dedup.input.columns), func(c lineage.Value) bool { return !c.IsTime() || roleOf(c) != naming.ArrivalTime })
+	return found[:min(len(found), maxArrivals)]
 }
 
 func (d *Draft) firstArrival() string {
@@ -82,34 +67,34 @@ func (d *Draft) firstArrival() string {
 }
 
 // seamCandidates is the column that --watermark names, in the output or in the input, or else the arrival times.
-func (d *Draft) seamCandidates() []shape.Column {
-	if d.Overrides.Watermark == "" || d.dedup.Input == nil {
+func (d *Draft) seamCandidates() []lineage.Value {
+	if d.Choices.Watermark == "" || d.dedup.input == nil {
 		return d.arrivals()
 	}
-	named := d.Dialect.Stored(d.Overrides.Watermark, false)
-	if c, ok := d.dedup.Input.Table.Column(cmp.Or(d.dedup.InputColumn(0, named), named)); ok {
-		return []shape.Column{c}
+	named := d.Dialect.Stored(d.Choices.Watermark, false)
+	if c, ok := d.dedup.input.column(cmp.Or(d.dedup.inputColumn(0, named), named)); ok {
+		return []lineage.Value{c}
 	}
 	return nil
 }
 
 // chooseSeam returns the first candidate that is not ruled out, or else the first.
 func (d *Draft) chooseSeam(f *Facts) seam {
-	seams := mapped(d.seamCandidates(), func(c shape.Column) seam { return d.judgeSeam(c, f) })
+	seams := mapped(d.seamCandidates(), func(c lineage.Value) seam { return d.judgeSeam(c, f) })
 	if len(seams) > 0 {
 		return seams[max(0, slices.IndexFunc(seams, seam.usable))]
 	}
 	detail := "the rows that compete come from more than one table"
-	if input := d.dedup.Input; input != nil && d.Overrides.Watermark != "" {
-		detail = input.Table.Name + " has no column " + d.Overrides.Watermark
+	if input := d.dedup.input; input != nil && d.Choices.Watermark != "" {
+		detail = input.Name + " has no column " + d.Choices.Watermark
 	} else if input != nil {
-		detail = "no known column of " + input.Table.Name + " is an arrival time"
+		detail = "no known column of " + input.Name + " is an arrival time"
 	}
 	return seam{findings: []rules.Finding{{Code: rules.NoSeam, Detail: detail}}}
 }
 
-func (d *Draft) judgeSeam(c shape.Column, f *Facts) seam {
-	s := seam{Column: c, profile: f.Input.Time(d.probedName(c.Name))}
+func (d *Draft) judgeSeam(c lineage.Value, f *Facts) seam {
+	s := seam{Value: c, profile: f.Input.Time(d.probedName(c.Name))}
 	hold := func(code rules.Code, format string, args ...any) {
 		s.findings = append(s.findings, rules.Finding{Code: code, Detail: d.ident(c.Name) + " " + fmt.Sprintf(format, args...)})
 	}
@@ -143,8 +128,8 @@ func (d *Draft) judgeSeam(c shape.Column, f *Facts) seam {
 
 // lookbackDays allows for loads that commit out of order.
 func (d *Draft) lookbackDays() int {
-	if d.Overrides.LookbackDays != nil {
-		return *d.Overrides.LookbackDays
+	if d.Choices.LookbackDays != nil {
+		return *d.Choices.LookbackDays
 	}
 	return 1
 }

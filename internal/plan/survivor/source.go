@@ -1,7 +1,6 @@
 package survivor
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/rewrite"
 )
 
 // source is a model's file, with plain line breaks, from which the SQL is to be moved.
@@ -24,12 +24,6 @@ type source struct {
 	locals []string
 }
 
-// edit replaces a span of the source.
-type edit struct {
-	jinja.Span
-	text string
-}
-
 func readSource(file, compiled string, inlined parse.Span) (*source, error) {
 	s := &source{text: strings.ReplaceAll(strings.TrimPrefix(file, "\uFEFF"), "\r\n", "\n")}
 	var err error
@@ -37,6 +31,13 @@ func readSource(file, compiled string, inlined parse.Span) (*source, error) {
 		return nil, fmt.Errorf("reading the model's Jinja: %w", err)
 	}
 	s.alignment = jinja.Align(s.text, s.tokens, compiled, jinja.Inlined(compiled, jinja.Span(inlined)))
+	for _, call := range rewrite.ConfigCalls(s.text, s.tokens) {
+		tag := s.tagsIn(call.Span)[0]
+		if !call.Certain {
+			return nil, errors.New("the model calls config() conditionally, so its settings cannot be shared with the added models")
+		}
+		s.configs, s.settings = append(s.configs, tag.Span), append(s.settings, call.Entries...)
+	}
 	for _, token := range s.tokens {
 		if err := s.readTag(token); err != nil {
 			return nil, err
@@ -51,21 +52,7 @@ func readSource(file, compiled string, inlined parse.Span) (*source, error) {
 }
 
 func (s *source) readTag(token jinja.Token) error {
-	for _, call := range jinja.Calls(s.text, token) {
-		if call.Name != "config" {
-			continue
-		}
-		if token.Depth > 0 || token.Kind != jinja.Expression || call.Span != token.Inner {
-			return errors.New("the model calls config() conditionally, so its settings cannot be shared with the added models")
-		}
-		s.configs = append(s.configs, token.Span)
-		for _, argument := range call.Arguments {
-			if argument.IsDictionary && argument.Name == "" {
-				s.settings = append(s.settings, argument.Entries...)
-			} else {
-				s.settings = append(s.settings, argument)
-			}
-		}
+	if slices.Contains(s.configs, token.Span) {
 		return nil
 	}
 	names := s.names(token)
@@ -122,29 +109,29 @@ func (s *source) find(compiled parse.Span) (jinja.Span, error) {
 }
 
 // cut deletes what renders a span, and its line if nothing else is on it.
-func (s *source) cut(compiled parse.Span) (edit, error) {
+func (s *source) cut(compiled parse.Span) (rewrite.Edit, error) {
 	span, err := s.find(compiled)
 	if err != nil {
-		return edit{}, err
+		return rewrite.Edit{}, err
 	}
 	before := strings.TrimRight(s.text[:span.Start], " \t")
 	if strings.HasPrefix(s.text[span.End:], "\n") {
 		span.Start = len(strings.TrimSuffix(before, "\n"))
 	}
-	return edit{Span: span}, nil
+	return rewrite.Edit{Start: span.Start, End: span.End}, nil
 }
 
 // addItems appends to the select list that ends with last, in the same layout.
-func (s *source) addItems(last parse.Span, items []string) (edit, error) {
+func (s *source) addItems(last parse.Span, items []string) (rewrite.Edit, error) {
 	span, err := s.find(last)
 	if err != nil {
-		return edit{}, err
+		return rewrite.Edit{}, err
 	}
 	separator := ", "
 	if indent := s.text[strings.LastIndexByte(s.text[:span.Start], '\n')+1 : span.Start]; strings.TrimSpace(indent) == "" {
 		separator = ",\n" + indent
 	}
-	return edit{jinja.Span{Start: span.End, End: span.End}, separator + strings.Join(items, separator)}, nil
+	return rewrite.Edit{Start: span.End, End: span.End, Text: separator + strings.Join(items, separator)}, nil
 }
 
 // reading is the place where the model names its input.
@@ -189,25 +176,17 @@ func (s *source) indentAt(offset int) string {
 }
 
 // sql returns the file without its config() calls, and with the edits made.
-func (s *source) sql(edits []edit) (string, error) {
-	edits = slices.Clone(edits)
-	for _, tag := range s.configs {
-		edits = append(edits, edit{Span: tag})
-	}
-	text, err := s.edited(jinja.Span{End: len(s.text)}, edits)
+func (s *source) sql(edits []rewrite.Edit) (string, error) {
+	deletions := mapped(s.configs, func(tag jinja.Span) rewrite.Edit { return rewrite.Edit{Start: tag.Start, End: tag.End} })
+	text, err := s.edited(jinja.Span{End: len(s.text)}, slices.Concat(edits, deletions))
 	return strings.TrimSpace(text), err
 }
 
-func (s *source) edited(span jinja.Span, edits []edit) (string, error) {
-	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(a.Start-b.Start, a.End-b.End) })
-	var out strings.Builder
-	copied := span.Start
-	for _, e := range edits {
-		if e.Start < copied || e.End > span.End {
-			return "", errGenerated
-		}
-		out.WriteString(s.text[copied:e.Start] + e.text)
-		copied = e.End
+// edited returns a span of the file with the edits made.
+func (s *source) edited(span jinja.Span, edits []rewrite.Edit) (string, error) {
+	text, err := rewrite.Apply(s.text[:span.End], slices.Concat([]rewrite.Edit{{End: span.Start}}, edits))
+	if err != nil {
+		return "", errGenerated
 	}
-	return out.String() + s.text[copied:span.End], nil
+	return text, nil
 }

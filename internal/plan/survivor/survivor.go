@@ -5,17 +5,19 @@
 package survivor
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
-	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/sql/bind"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/scoring"
 )
@@ -28,46 +30,88 @@ const (
 
 // Model is a table model that may be a deduplication.
 type Model struct {
-	Node      *manifest.Node
-	Manifest  *manifest.Manifest
-	Dialect   *dialect.Dialect
-	Overrides plan.Overrides
+	Node     *manifest.Node
+	Manifest *manifest.Manifest
+	Dialect  *dialect.Dialect
+	Choices  Choices
 }
 
-// Draft is what the SQL alone says about storing a model's winners. It does not keep the syntax tree.
+// Choices are the engineer's. They are judged like any other.
+type Choices struct {
+	Key          []string
+	Watermark    string
+	LookbackDays *int
+}
+
+// Draft is what the SQL alone says about storing a model's winners.
 type Draft struct {
 	Model
-	dedup *shape.Dedup
-	table *shape.Table
-	// input is the node whose rows compete. It is nil when there is no one such node.
-	input    *manifest.Node
+	dedup *dedup
+	// output names the model's columns, and is nil when they are not all known.
+	output   []string
 	inlined  parse.Span
 	findings []rules.Finding
-	causes   []shape.FullRefreshCause
+	causes   []FullRefreshCause
 }
 
-// NewDraft returns nil for a model that is no deduplication.
-func NewDraft(m Model, q *shape.Query) *Draft {
-	dedup := q.Dedup(m.Node.CompiledCode)
-	if dedup == nil {
+// NewDraft returns nil for a model that is no deduplication. It may be called from several goroutines.
+func NewDraft(m Model, project *lineage.Project) *Draft {
+	sql := m.Node.CompiledCode
+	if !mayRank.MatchString(sql) || ContestIn(sql, m.Dialect) == nil {
 		return nil
 	}
-	d := &Draft{Model: m, dedup: dedup, table: q.Table, inlined: q.Inlined, findings: q.Findings()}
-	if dedup.Input != nil {
-		d.input = m.Manifest.Node(dedup.Input.Table.ID)
+	project.Lock()
+	defer project.Unlock()
+	table := project.Table(m.Node)
+	q := table.Query
+	if q == nil {
+		return nil
 	}
-	d.causes, _ = shape.FullRefreshCauses(m.Node.CompiledCode, m.Dialect) // it has parsed once already
+	contest := FindContest(q.Query, sql)
+	if contest == nil {
+		return nil
+	}
+	d := &Draft{
+		Model: m, dedup: readDedup(contest, q, m.Dialect, m.Choices.Watermark),
+		inlined: parse.Inlined(sql, m.Dialect), findings: slices.Concat(table.Gaps, q.Findings()),
+	}
+	if q.Complete {
+		d.output = mapped(q.Output, func(f rel.Field) string { return f.Name })
+	}
+	d.causes, _ = FullRefreshCauses(sql, m.Dialect) // it has been bound once already
 	return d
+}
+
+// mayRank spares most models a binding.
+var mayRank = regexp.MustCompile(`(?i)row_number|distinct\s+on|array_agg`)
+
+// ContestIn reads some SQL on its own, with nothing known of its inputs.
+func ContestIn(sql string, d *dialect.Dialect) *Contest {
+	q, err := bind.Loosely(sql, d, func(path []string) *rel.Table {
+		if strings.HasPrefix(strings.ToLower(path[0]), parse.InlinePrefix) {
+			return &rel.Table{Name: path[0]}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil
+	}
+	return FindContest(q, sql)
 }
 
 // Facts is the evidence beyond the SQL. Its zero value knows nothing.
 type Facts struct {
-	plan.Facts
-	// Input and Output answer [Draft.Probes].
-	Input, Output probe.Profile
+	ROI scoring.ROI
+	DML scoring.DML
+	// Changed reports whether history shows anything but inserts on a source.
+	Changed func(id string) bool
+	// Input and Output answer [Draft.Probes]. Earlier is what another planner has asked of the input.
+	Input, Output, Earlier probe.Profile
 	// InputRows and OutputRows come from a catalog.
 	InputRows, OutputRows *int64
 	Limits                Limits
+	// Accepted lists the open risks that the engineer takes on.
+	Accepted []rules.Code
 }
 
 // Limits are the sizes at which the design changes.
@@ -83,11 +127,19 @@ func DefaultLimits() Limits {
 	return Limits{SmallRows: 100_000, SplitSeconds: (30 * time.Minute).Seconds(), SplitRows: 1e9}
 }
 
+// inputNode is the node whose rows compete. It is nil when there is no one such node.
+func (d *Draft) inputNode() *manifest.Node {
+	if d.dedup.input == nil {
+		return nil
+	}
+	return d.dedup.input.Node
+}
+
 func (d *Draft) ident(column string) string { return d.Dialect.Ident(column) }
 
 // keyColumns names the key in the model's output, or returns nil when it is not all there.
 func (d *Draft) keyColumns() []string {
-	names := mapped(d.dedup.Key, d.dedup.OutputColumn)
+	names := mapped(d.dedup.key, d.dedup.outputColumn)
 	if slices.Contains(names, "") {
 		return nil
 	}
@@ -95,17 +147,17 @@ func (d *Draft) keyColumns() []string {
 }
 
 // spell names a term for a sentence: by its column if it is one, and otherwise as the model's file has it.
-func (d *Draft) spell(t shape.Term) string {
-	for _, column := range []string{d.dedup.OutputColumn(t), t.Output, t.Column} {
+func (d *Draft) spell(t term) string {
+	for _, column := range []string{d.dedup.outputColumn(t), t.output, t.column} {
 		if column != "" {
-			return d.ident(column) + t.Direction
+			return d.ident(column) + t.direction
 		}
 	}
-	return d.quote(t) + t.Direction
+	return d.quote(t) + t.direction
 }
 
 // quote gives a term's source. Its compiled SQL would show whatever the Jinja read from the environment.
-func (d *Draft) quote(t shape.Term) string {
+func (d *Draft) quote(t term) string {
 	source, compiled := d.Node.RawCode, d.Node.CompiledCode
 	if tokens, err := jinja.Scan(source); err == nil {
 		alignment := jinja.Align(source, tokens, compiled, jinja.Inlined(compiled, jinja.Span(d.inlined)))
@@ -116,7 +168,7 @@ func (d *Draft) quote(t shape.Term) string {
 	return "an expression that Jinja writes"
 }
 
-func (d *Draft) spellAll(terms []shape.Term) string { return commas(mapped(terms, d.spell)) }
+func (d *Draft) spellAll(terms []term) string { return commas(mapped(terms, d.spell)) }
 
 func commas(items []string) string { return strings.Join(items, ", ") }
 

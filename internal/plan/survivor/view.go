@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/plan"
-	"github.com/incrementalize/incrementalize/internal/shape"
-	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/rewrite"
 )
@@ -17,8 +14,16 @@ var errColumnsUnknown = errors.New("the view must list the model's columns, whic
 
 func ref(model string) string { return "{{ ref(" + jinja.Quote(model) + ") }}" }
 
+// ownRef names the model itself.
+func (w *writer) ownRef() string {
+	if w.Node.Version == "" {
+		return ref(w.Node.Name)
+	}
+	return "{{ ref(" + jinja.Quote(w.Node.Name) + ", v=" + jinja.Quote(w.Node.Version) + ") }}"
+}
+
 // view keeps the model's config() calls, and with them its alias, tags, grants and hooks.
-func (w *writer) view(decision plan.Decision) (string, error) {
+func (w *writer) view(decision Conversion) (string, error) {
 	columns, err := w.viewColumns()
 	if err != nil {
 		return "", err
@@ -38,7 +43,7 @@ func (w *writer) view(decision plan.Decision) (string, error) {
 		header.WriteString(tag.In(w.stored.source.text) + "\n\n")
 	}
 	config := settings("materialized", "'view'")
-	if w.Dialect == dialect.Snowflake {
+	if w.Dialect.CopiesGrants {
 		config = append(config, settings("copy_grants", "true")...)
 	}
 	return w.configured(header.String()+sql+"\n", rewrite.Plan{Settings: config, Summary: decision.Summary, Assumptions: decision.Assumptions})
@@ -55,7 +60,7 @@ func (w *writer) bothSides() (string, error) {
 	}
 	frozen, recent := "select "+history+" from "+ref(w.history()), "select "+live+" from "+ref(w.winners())
 	// Only a dynamic table can hold a NULL key, and only a ranking of everything can match one.
-	if w.Dialect.DynamicTables && slices.ContainsFunc(w.dedup.Key, func(t shape.Term) bool { return !t.NotNull }) {
+	if w.Dialect.DynamicTables && slices.ContainsFunc(w.dedup.key, func(t term) bool { return !t.notNull }) {
 		return fmt.Sprintf(rankAll, frozen, recent, w.ranked("\n    ")), nil
 	}
 	inLive := "exists (select 1 from " + ref(w.winners()) + " as live where " + w.sameKey("live", "history") + ")"
@@ -96,12 +101,12 @@ winners as (
 `
 
 func (w *writer) clockNamed(column string) int {
-	return slices.IndexFunc(w.dedup.Clocks, func(c shape.Clock) bool { return strings.EqualFold(c.Name, column) })
+	return slices.IndexFunc(w.dedup.clocks, func(c clock) bool { return strings.EqualFold(c.name, column) })
 }
 
 // viewColumns is the view's select list, with the space before it.
 func (w *writer) viewColumns() (string, error) {
-	if w.columns == nil && len(w.dedup.Clocks) > 0 {
+	if w.columns == nil && len(w.dedup.clocks) > 0 {
 		return w.starWithClocks()
 	}
 	if w.columns == nil {
@@ -120,14 +125,14 @@ func (w *writer) viewItem(column string) string {
 
 // starWithClocks serves `select *, now() as stamp` over unknown columns, where the clocks are known to come last.
 func (w *writer) starWithClocks() (string, error) {
-	top, clocks := w.dedup.Layers[0], w.dedup.Clocks
-	inTop := !slices.ContainsFunc(clocks, func(c shape.Clock) bool { return c.Expression.Layer > 0 })
-	cuts := w.dedup.ClockCuts
-	if !inTop || len(clocks) > 1 || cuts[len(cuts)-1].End != top.Last.End {
+	top, clocks := w.dedup.layers[0], w.dedup.clocks
+	inTop := !slices.ContainsFunc(clocks, func(c clock) bool { return c.expression.layer > 0 })
+	cuts := w.dedup.clockCuts
+	if !inTop || len(clocks) > 1 || cuts[len(cuts)-1].End != top.last().End {
 		return "", errColumnsUnknown
 	}
 	star, err := w.starWithout(mapped(w.stored.hidden, w.name)...)
-	return "\n    " + star + ",\n    " + w.viewItem(clocks[0].Name), err
+	return "\n    " + star + ",\n    " + w.viewItem(clocks[0].name), err
 }
 
 // storedColumns lists the columns of the winners' table.
@@ -140,7 +145,7 @@ func (w *writer) storedColumns() string {
 }
 
 func (w *writer) starWithout(columns ...string) (string, error) {
-	keyword := map[*dialect.Dialect]string{dialect.Snowflake: "exclude", dialect.DuckDB: "exclude", dialect.BigQuery: "except", dialect.Databricks: "except"}[w.Dialect]
+	keyword := w.Dialect.StarWithout
 	switch {
 	case len(columns) == 0:
 		return "*", nil
