@@ -6,11 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/incrementalize/incrementalize/internal/check/audit"
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/rewrite"
 )
@@ -54,21 +53,13 @@ func (w *Workspace) Audit(ctx context.Context, files []string) (*Audit, error) {
 		return audit.Covers(kind) && w.isSelected(node, kind) && node.Package == w.Manifest.ProjectName && (changed == nil || changed[node])
 	}
 	nodes := slices.DeleteFunc(slices.Clone(w.Manifest.Nodes), func(node *manifest.Node) bool { return !audited(node) })
-	var results sync.Map
-	w.Analyse(ctx, nodes, func(node *manifest.Node, model shape.Model, query *shape.Query) {
-		if audited(node) {
-			results.Store(node, audit.Run(w.auditModel(node, model, query)))
-		}
-	})
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
 	slices.SortStableFunc(nodes, func(a, b *manifest.Node) int { return cmp.Compare(a.Path, b.Path) })
-	out := &Audit{Project: w.Manifest.ProjectName, Adapter: w.Manifest.Adapter, Selected: nodes}
+	out, project := &Audit{Project: w.Manifest.ProjectName, Adapter: w.Manifest.Adapter, Selected: nodes}, w.newLineage()
 	for _, node := range nodes {
-		stored, _ := results.Load(node)
-		result, _ := stored.(audit.Result)
-		w.addResult(out, node, result)
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		w.addResult(out, node, audit.Run(w.auditModel(node, project)))
 	}
 	return out, nil
 }
@@ -95,9 +86,9 @@ func (w *Workspace) addResult(out *Audit, node *manifest.Node, result audit.Resu
 	}
 }
 
-func (w *Workspace) auditModel(node *manifest.Node, model shape.Model, query *shape.Query) *audit.Model {
+func (w *Workspace) auditModel(node *manifest.Node, project *lineage.Project) *audit.Model {
 	m := &audit.Model{
-		Node: node, Manifest: w.Manifest, Source: node.RawCode, Shape: model, Query: query,
+		Node: node, Manifest: w.Manifest, Source: node.RawCode, Project: project,
 		Line: func(offset int) int { return w.line(node, offset).Number },
 		Var:  w.varExpression, ByUnit: w.auditByUnit(node),
 	}

@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
+
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/rewrite"
 )
@@ -34,9 +35,8 @@ type Model struct {
 	Source string
 	// OnDisk is true when Source is the file, and Stale when that has changed since dbt read it.
 	OnDisk, Stale bool
-	// Shape is the model as dbt compiled it, and Query its analysis.
-	Shape shape.Model
-	Query *shape.Query
+	// Project binds the model's SQL to what it reads.
+	Project *lineage.Project
 	// Line returns the line of the model's file that explains an offset in its compiled SQL, or 0.
 	Line func(offset int) int
 	// ByUnit is nil unless [IsByUnit].
@@ -60,7 +60,7 @@ type Finding struct {
 	// Downstream lists the nodes that an error reaches, nearest first.
 	Downstream []*manifest.Node
 
-	fix []edit
+	fix []wrap
 }
 
 // IsError reports whether the finding means wrong rows or a failed build in ordinary running.

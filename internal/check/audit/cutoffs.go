@@ -4,50 +4,52 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/check/audit/slice"
+
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 )
 
 // checkCutoffs looks at where each filter starts.
 func (r *review) checkCutoffs() {
-	followsTarget := func(f *shape.Filter) bool { return !f.Alone && f.Cutoff.From == shape.FromTarget }
+	followsTarget := func(f *slice.Filter) bool { return !f.Alone && f.Cutoff.From == slice.FromTarget }
 	for _, f := range r.slice.Filters {
 		line, c := r.filterLine(f), f.Cutoff
 		switch {
-		case c.From == shape.FromClock && (f.Alone || !slices.ContainsFunc(r.slice.Filters, followsTarget)) && r.write != overwritesTable:
+		case c.From == slice.FromClock && (f.Alone || !slices.ContainsFunc(r.slice.Filters, followsTarget)) && r.write != overwritesTable:
 			r.report(rules.ClockWindow, line, "the filter on %s is reckoned from the clock", f.Column())
-		case c.From == shape.FromTarget && !c.Guarded:
+		case c.From == slice.FromTarget && !c.Guarded:
 			r.report(rules.EmptyTarget, line, "nothing stands in for max(%s) when the table has no rows", r.spell(c.Column)).fix = r.guard(f)
 		}
-		if c.Subquery && f.OnTime() && r.adapter().needsLiteral {
+		if c.Subquery && f.OnTime() && r.adapter.NeedsLiteral {
 			r.report(rules.CutoffCannotPrune, line, "%s is compared with a subquery", f.Column())
 		}
-		if f.Strict && f.OnTime() && c.From == shape.FromTarget && c.Back == 0 && !c.Vague {
+		if f.Strict && f.OnTime() && c.From == slice.FromTarget && c.Back == 0 && !c.Vague {
 			r.checkStrict(f)
 		}
 	}
 }
 
-func (r *review) checkStrict(f *shape.Filter) {
-	var fix []edit
+func (r *review) checkStrict(f *slice.Filter) {
+	var fix []wrap
 	if r.replacesSafely() {
 		fix = r.includeCutoff(f)
 	}
 	// A day is often loaded whole. A month that the model itself makes out of finer times is not.
 	code, what := rules.StrictCutoff, "value"
-	if f.Bucket() > shape.Day && f.Truncates() && f.Alone && !r.slice.Capped && !r.doubted {
+	bucket, made := f.Bucket()
+	if bucket > slice.Day && made && f.Alone && !r.slice.Capped && !r.doubted {
 		code = rules.BucketNeverCompleted
 	}
-	if f.Bucket() >= shape.Day {
-		what = f.Bucket().String()
+	if bucket >= slice.Day {
+		what = bucket.String()
 	}
 	r.report(code, r.filterLine(f), "the filter on %s skips the newest stored %s", f.Column(), what).fix = fix
 }
 
 // sides returns where the model's file has the two sides of a floor.
-func (r *review) sides(f *shape.Filter) (operand, bound jinja.Span, ok bool) {
-	if f.Kind != shape.Floor || f.Bound.End == 0 {
+func (r *review) sides(f *slice.Filter) (operand, bound jinja.Span, ok bool) {
+	if f.Kind != slice.Floor || f.Bound.End == 0 {
 		return operand, bound, false
 	}
 	operand, operandOK := r.branches.Incremental.Source(jinja.Span(f.Operand))
@@ -57,17 +59,17 @@ func (r *review) sides(f *shape.Filter) (operand, bound jinja.Span, ok bool) {
 	return operand, bound, operandOK && boundOK && operand != bound && !strings.Contains(whole.In(r.Source), "{%")
 }
 
-// around returns the edit that puts a span inside the SQL that a function makes of it.
-func around(span jinja.Span, function func(string) string) []edit {
+// around returns the wrap that puts a span inside the SQL that a function makes of it.
+func around(span jinja.Span, function func(string) string) []wrap {
 	const hole = "\x00"
 	before, after, _ := strings.Cut(function(hole), hole)
-	return []edit{{span, before, after}}
+	return []wrap{{span, before, after}}
 }
 
 // guard gives the cutoff of an empty table an early value.
-func (r *review) guard(f *shape.Filter) []edit {
+func (r *review) guard(f *slice.Filter) []wrap {
 	_, bound, ok := r.sides(f)
-	stored, known := r.slice.Table.Column(f.Cutoff.Column)
+	stored, known := r.slice.Column(f.Cutoff.Column)
 	if !ok || f.Cutoff.Fetched() || !f.OnTime() || !known || !stored.IsTime() {
 		return nil
 	}
@@ -75,7 +77,7 @@ func (r *review) guard(f *shape.Filter) []edit {
 }
 
 // includeCutoff turns > into >=.
-func (r *review) includeCutoff(f *shape.Filter) []edit {
+func (r *review) includeCutoff(f *slice.Filter) []wrap {
 	operand, bound, ok := r.sides(f)
 	if !ok || !f.Strict || r.write == appends {
 		return nil
@@ -86,11 +88,11 @@ func (r *review) includeCutoff(f *shape.Filter) []edit {
 		return nil
 	}
 	end := between.Start + strings.Index(between.In(r.Source), operator) + 1
-	return []edit{{Span: jinja.Span{Start: end - 1, End: end}, after: "="}}
+	return []wrap{{Span: jinja.Span{Start: end - 1, End: end}, after: "="}}
 }
 
 // roundDown moves the cutoff to the start of its bucket. That is a date, which BigQuery compares only with dates.
-func (r *review) roundDown(f *shape.Filter, unit shape.Unit) []edit {
+func (r *review) roundDown(f *slice.Filter, unit slice.Unit) []wrap {
 	operand, bound, ok := r.sides(f)
 	edits := r.includeCutoff(f)
 	if !ok || f.Strict && edits == nil || r.slice.Unconditional {

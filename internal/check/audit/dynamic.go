@@ -6,8 +6,6 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/plan/survivor"
-	"github.com/incrementalize/incrementalize/internal/shape"
-	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/manifest"
 )
 
@@ -16,13 +14,13 @@ func checkDynamicTable(m *Model) (findings []Finding) {
 	for _, parent := range survivor.ReplacedAbove(m.Manifest, m.Node) {
 		findings = append(findings, Finding{Code: rules.DynamicTableReinitialised, Detail: "it reads the " + parent.Config.Materialized + " " + parent.Name})
 	}
-	causes, err := shape.FullRefreshCauses(m.Shape.SQL, m.Shape.Dialect)
+	causes, err := survivor.FullRefreshCauses(m.Node.CompiledCode, m.Project.Dialect)
 	if err != nil {
 		return append(findings, Finding{Code: rules.NotAudited, Detail: "the SQL is not compiled, or could not be read"})
 	}
-	dedup := m.Query.Dedup(m.Shape.SQL)
+	dedup := survivor.ContestIn(m.Node.CompiledCode, m.Project.Dialect)
 	if dedup != nil && len(dedup.Order) == 0 {
-		findings = append(findings, Finding{Code: rules.WinnerOrderUnstated, Line: m.Line(dedup.At.Offset), Detail: "the ranking is ordered by no column"})
+		findings = append(findings, Finding{Code: rules.WinnerOrderUnstated, Line: m.Line(dedup.At), Detail: "the ranking is ordered by no column"})
 	}
 	mode := strings.ToUpper(m.Node.Config.RefreshMode)
 	code := rules.DynamicTableRefreshesFully
@@ -48,8 +46,10 @@ func checkSurvivorView(m *Model) (findings []Finding) {
 			parents = append(parents, parent)
 		}
 	}
-	d, config := m.Shape.Dialect, m.Node.Config
-	storesWinners := func(n *manifest.Node) bool { return n.Config.Materialized == "dynamic_table" && dedupOf(n, d) != nil }
+	d, config := m.Project.Dialect, m.Node.Config
+	storesWinners := func(n *manifest.Node) bool {
+		return n.Config.Materialized == "dynamic_table" && survivor.ContestIn(n.CompiledCode, d) != nil
+	}
 	if !config.CopyGrants && !config.HasGrants && slices.ContainsFunc(parents, storesWinners) {
 		findings = append(findings, Finding{Code: rules.ViewLosesGrants, Detail: "the view over the winners has neither copy_grants nor grants"})
 	}
@@ -57,9 +57,4 @@ func checkSurvivorView(m *Model) (findings []Finding) {
 		findings = append(findings, s.check(m)...)
 	}
 	return findings
-}
-
-// dedupOf reads a parent on its own, since only its ranking matters.
-func dedupOf(node *manifest.Node, d *dialect.Dialect) *shape.Dedup {
-	return shape.Analyze(shape.Model{Declared: shape.Declared{ID: node.UniqueID}, SQL: node.CompiledCode, Dialect: d}).Dedup(node.CompiledCode)
 }

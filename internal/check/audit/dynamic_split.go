@@ -6,9 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/incrementalize/incrementalize/internal/plan/survivor"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+
 	"github.com/incrementalize/incrementalize/internal/plan/naming"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
@@ -29,7 +31,7 @@ func (b seamBound) String() string {
 type seamSplit struct {
 	history, live *manifest.Node
 	upper, lower  seamBound
-	key           []shape.Term
+	key           []rel.SortKey
 }
 
 // findSplit goes by the bounds and not by names, so that it finds splits written by hand too.
@@ -54,7 +56,7 @@ func findSplit(parents []*manifest.Node, d *dialect.Dialect) *seamSplit {
 		return nil
 	}
 	// An incremental live side may be compiled to either of its branches, and both rank.
-	dedup := dedupOf(found.live, d)
+	dedup := survivor.ContestIn(found.live.CompiledCode, d)
 	if dedup == nil {
 		return nil
 	}
@@ -116,12 +118,14 @@ func (s *seamSplit) check(m *Model) (findings []Finding) {
 	case order > 0 || ops == "<=>=":
 		add(rules.SeamOverlap, "%s", sides)
 	}
-	keyHoldsSeam := slices.ContainsFunc(s.key, func(t shape.Term) bool { return strings.EqualFold(t.Column, s.lower.column) })
-	if isPlainUnion(m.Shape.SQL, m.Shape.Dialect) && !keyHoldsSeam {
+	keyHoldsSeam := slices.ContainsFunc(s.key, func(key rel.SortKey) bool {
+		return key.Value.Kind == rel.Ref && strings.EqualFold(key.Value.Column.Name, s.lower.column)
+	})
+	if isPlainUnion(m.Node.CompiledCode, m.Project.Dialect) && !keyHoldsSeam {
 		add(rules.KeyOnBothSides, "the view does not choose between the winners of %s and %s", s.history.Name, s.live.Name)
 	}
 	role := naming.RoleOf(s.lower.column)
-	for _, source := range m.Query.Table.Sources() {
+	for _, source := range m.Project.Table(m.Node).Sources {
 		role = min(role, source.Role(s.lower.column))
 	}
 	switch role {

@@ -1,12 +1,15 @@
 package audit
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/check/audit/slice"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
+
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -17,8 +20,9 @@ type review struct {
 	*Model
 	config   manifest.Config
 	dialect  *dialect.Dialect
+	adapter  dialect.Adapter
 	branches *jinja.Branches
-	slice    *shape.Slice
+	slice    *slice.Slice
 	write    write
 
 	// doubted is true when something that was not understood may put right whatever looks wrong.
@@ -28,7 +32,7 @@ type review struct {
 
 // checkIncremental judges what a model does when is_incremental() is true, whichever branch dbt compiled.
 func checkIncremental(m *Model) []Finding {
-	r := &review{Model: m, config: m.Node.Config, dialect: m.Shape.Dialect}
+	r := &review{Model: m, config: m.Node.Config, dialect: m.Project.Dialect, adapter: dialect.AdapterFor(m.Manifest.Adapter)}
 	if m.Stale && !slices.Equal(configCalls(m.Source), configCalls(m.Node.RawCode)) {
 		r.report(rules.NotAudited, r.settingLine("config"), "its config has changed since dbt last parsed the project")
 		return r.findings
@@ -37,7 +41,7 @@ func checkIncremental(m *Model) []Finding {
 	if !r.read() {
 		return r.findings
 	}
-	r.doubted = r.reportHole()
+	r.doubted = r.reportHole(r.slice.Filtering)
 	r.checkColumns()
 	r.checkDoubts()
 	r.checkWrite()
@@ -45,7 +49,7 @@ func checkIncremental(m *Model) []Finding {
 	r.checkCutoffs()
 	r.checkHazards()
 	for _, tie := range r.slice.Ties() {
-		r.report(rules.UnstableRanking, r.lineOf(tie.At.Offset), "the order of %s is not known to be unique", tie.Name)
+		r.report(rules.UnstableRanking, r.lineOf(tie.Offset), "the order of %s is not known to be unique", tie.Name)
 	}
 	return r.findings
 }
@@ -67,55 +71,35 @@ func (r *review) read() bool {
 	}
 	var compiled jinja.Compiled
 	if sql := r.Node.CompiledCode; !r.Stale {
-		compiled = jinja.Compiled{SQL: sql, Inlined: jinja.Inlined(sql, jinja.Span(r.Query.Inlined))}
+		compiled = jinja.Compiled{SQL: sql, Inlined: jinja.Inlined(sql, jinja.Span(parse.Inlined(sql, r.dialect)))}
 	}
 	var err error
 	if r.branches, err = jinja.RenderBranches(r.Source, compiled, &project{r.Model, map[string]jinja.Macro{}}); err != nil {
 		r.report(rules.NotAudited, 0, "%v", err)
 		return false
 	}
-	branch := shape.Branch{Full: r.branches.Full.SQL, Late: r.late}
+	branch := slice.Branch{Full: r.branches.Full.SQL, Symbol: r.branches.Symbol}
 	if partition := r.config.PartitionBy; partition != nil {
 		branch.Partition = partition.Field
 	}
-	r.slice = shape.AnalyzeSlice(r.withSQL(r.branches.Incremental.SQL), branch)
-	if r.slice.Understood {
-		return true
-	}
-	for _, f := range r.slice.Findings() {
-		if f.At.Node != r.Node.UniqueID || f.Code != rules.SQLNotUnderstood && f.Code != rules.NotCompiled {
-			continue
+	q, err := r.Project.Bind(r.Node, r.branches.Incremental.SQL)
+	if syntax, failed := errors.AsType[*parse.Error](err); failed {
+		if !r.reportHole(func(int) bool { return false }) {
+			r.report(rules.NotAudited, r.lineOf(syntax.Offset), "the SQL of an incremental run was not understood (%s)", syntax.Message)
 		}
-		if !r.reportHole() {
-			r.report(rules.NotAudited, r.lineOf(f.At.Offset), "the SQL of an incremental run was not understood (%s)", f.Detail)
-		}
-		break
+		return false
 	}
-	return false
-}
-
-func (r *review) withSQL(sql string) shape.Model {
-	model := r.Shape
-	model.SQL, model.Ignore, model.Findings, model.Accumulates = sql, nil, nil, false
-	return model
-}
-
-func (r *review) late(literal string) (shape.Late, bool) {
-	symbol, ok := r.branches.Symbol(literal)
-	late := shape.Late{Clock: symbol.Kind == jinja.Clock, Altered: symbol.Altered, Guarded: symbol.Guarded}
-	if symbol.Kind == jinja.Fetched {
-		late.Query = symbol.Text
-	}
-	return late, ok
+	r.slice = slice.Read(q, branch)
+	return true
 }
 
 // reportHole reports the first tag that could not be evaluated. A value inside a filter is only an unknown cutoff.
-func (r *review) reportHole() bool {
+func (r *review) reportHole(inFilter func(offset int) bool) bool {
 	sql := r.branches.Incremental.SQL
 	for _, span := range r.branches.Incremental.Symbols() {
 		symbol, _ := r.branches.Symbol(span.In(sql))
 		quoted := span.Start > 0 && sql[span.Start-1] == '\''
-		if symbol.Kind == jinja.Opaque || symbol.Kind != jinja.Clock && !quoted && !r.slice.Filtering(span.Start) {
+		if symbol.Kind == jinja.Opaque || symbol.Kind != jinja.Clock && !quoted && !inFilter(span.Start) {
 			r.report(rules.NotAudited, r.lineOf(span.Start), "the Jinja here could not be evaluated")
 			return true
 		}
@@ -130,14 +114,14 @@ func (r *review) checkDoubts() {
 		r.doubted = true
 	}
 	for _, f := range r.slice.Filters {
-		if f.Kind == shape.UnreadFilter {
+		if f.Kind == slice.UnreadFilter {
 			doubt(f.Start, "this condition of an incremental run has a form that is not understood")
 		}
 	}
-	switch {
+	switch at, carries := r.slice.Carries(); {
 	case r.doubted:
-	case r.slice.Carries >= 0:
-		doubt(r.slice.Carries, "the model reads its own table here, for more than a cutoff")
+	case carries:
+		doubt(at, "the model reads its own table here, for more than a cutoff")
 	case r.slice.Unconditional && !r.sameInBothBranches():
 		doubt(r.firstDifference(), "the branches differ here, but not by a filter")
 	}
@@ -156,37 +140,21 @@ func (r *review) firstDifference() int {
 	return len(own) - len(strings.TrimLeft(own[i:], " \t\r\n"))
 }
 
-// staleCauses are the findings of a trace which mean that stored rows go stale, whatever the sources do besides grow.
-var staleCauses = []rules.Code{
-	rules.RowLimit, rules.WindowCrossesSlice, rules.WindowLooksAhead, rules.DependsOnTotal, rules.JoinedAggregate,
-	rules.Subtotals, rules.AntiJoin, rules.SoftDelete, rules.SnapshotValidity, rules.ClockValue, rules.GroupCanVanish,
-}
-
-// checkHazards traces a full refresh along the filter's column, as for a conversion.
+// checkHazards reports the model's own, unless an error on the same line says more, and the first one upstream.
 func (r *review) checkHazards() {
-	if !r.slice.Bounded() {
-		return
-	}
-	full := shape.Analyze(r.withSQL(r.branches.Full.SQL))
 	inherited := false
-	for _, f := range append(r.slice.Hazards(full), full.Findings()...) {
-		own := f.At.Node == r.Node.UniqueID && f.At.Offset >= 0
-		switch parent := r.Manifest.Node(f.At.Node); {
-		case !slices.Contains(staleCauses, f.Code):
-		case own:
-			if at := r.branches.Full.Near(f.At.Offset); !r.judged(f.Code, at) {
-				r.report(rules.StaleRows, r.lineAt(at), "%s", f.Detail)
-			}
-		case parent != nil && !inherited && parent.Config.Materialized != "incremental" && f.Code != rules.JoinedAggregate:
+	for _, hazard := range r.slice.Hazards() {
+		line := r.filterLine(r.slice.Bounds()[0])
+		parent := r.Manifest.Node(hazard.At.Node)
+		if parent == r.Node && hazard.At.Offset >= 0 {
+			line = r.lineOf(hazard.At.Offset)
+		}
+		switch {
+		case parent == r.Node && !slices.ContainsFunc(r.findings, func(f Finding) bool { return f.Line == line && f.IsError() }):
+			r.report(rules.StaleRows, line, "%s", hazard.Detail)
+		case parent != r.Node && !inherited && parent.Config.Materialized != "incremental":
 			inherited = true
-			r.report(rules.StaleRows, r.filterLine(r.slice.Bounds()[0]), "upstream in %s, %s", parent.Name, strings.TrimSuffix(f.Detail, " here"))
+			r.report(rules.StaleRows, line, "upstream in %s, %s", parent.Name, strings.TrimSuffix(hazard.Detail, " here"))
 		}
 	}
-}
-
-// judged reports whether more has been said already of the construct at an offset of the model's file.
-func (r *review) judged(cause rules.Code, at int) bool {
-	isThere := func(offset int) bool { return r.branches.Incremental.Near(offset) == at }
-	return cause == rules.WindowCrossesSlice && slices.ContainsFunc(r.slice.Windows, isThere) ||
-		slices.ContainsFunc(r.findings, func(known Finding) bool { return known.Line == r.lineAt(at) && known.IsError() })
 }

@@ -4,20 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/check/audit/slice"
+
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 )
-
-func within(small, large []string) bool {
-	return !slices.ContainsFunc(small, func(name string) bool {
-		return !slices.ContainsFunc(large, func(other string) bool { return strings.EqualFold(name, other) })
-	})
-}
-
-// isUnique reports whether the SQL or a test shows that no two rows share the key.
-func (r *review) isUnique(key []string) bool {
-	return slices.ContainsFunc(r.slice.Table.Keys(), func(k shape.Key) bool { return k.Proof != shape.ByConstraint && within(k.Columns, key) })
-}
 
 // replacesSafely reports whether selecting a stored row again is known to do no harm.
 func (r *review) replacesSafely() bool {
@@ -34,34 +24,34 @@ func (r *review) checkKey() {
 		r.report(rules.UnprovenKey, line, "the key %s is an expression, which no test or GROUP BY vouches for", named)
 		return
 	}
-	sound := r.isUnique(key) || r.write == deletesByKey && r.checkDeleted(key)
+	sound := r.slice.IsUnique(key) || r.write == deletesByKey && r.checkDeleted(key)
 	if !sound {
 		r.report(rules.UnprovenKey, line, "nothing shows that %s is unique", named)
 	}
 	var nullable []string
 	for _, name := range key {
 		// Of a key that nothing vouches for, only a column that an outer join pads is worth a second finding.
-		if c, ok := r.slice.Table.Column(name); ok && !c.NotNull && (sound || c.Optional) && !r.slice.Tests(name) {
+		if c, ok := r.slice.Column(name); ok && !c.NotNull && (sound || c.Optional) && !r.slice.Tests(name) {
 			nullable = append(nullable, name)
 		}
 	}
-	if len(nullable) > 0 && !r.adapter().nullSafe {
+	if len(nullable) > 0 && !r.adapter.MatchesNulls {
 		r.report(rules.NullableKey, line, "nothing rules out NULL in %s", strings.Join(nullable, ", "))
 	}
 }
 
 // checkDeleted judges a delete+insert whose key may stand for many rows. It reports whether that settles the key.
 func (r *review) checkDeleted(key []string) bool {
-	fit := r.slice.Fit(key, shape.Instant)
-	isTime := func(name string) bool { c, ok := r.slice.Table.Column(name); return ok && c.IsTime() }
-	coarse := slices.ContainsFunc(r.slice.Table.Keys(), func(k shape.Key) bool { return k.Proof == shape.ByGrouping && within(key, k.Columns) })
+	fit := r.slice.Fit(key, slice.Instant)
+	isTime := func(name string) bool { c, ok := r.slice.Column(name); return ok && c.IsTime() }
+	coarse := r.slice.GroupsFinerThan(key)
 	switch {
-	case fit.Verdict == shape.Whole:
+	case fit.Verdict == slice.Whole:
 		// An id makes rows whole only if it is unique, which is the question.
-		return slices.ContainsFunc(key, isTime) || slices.ContainsFunc(r.slice.Bounds(), func(f *shape.Filter) bool { return f.Kind == shape.Lookup })
+		return slices.ContainsFunc(key, isTime) || slices.ContainsFunc(r.slice.Bounds(), func(f *slice.Filter) bool { return f.Kind == slice.Lookup })
 	case !coarse && slices.ContainsFunc(key, func(name string) bool { return !isTime(name) }):
 		return false
-	case r.isInstant(key) && fit.Verdict == shape.CutAcross && !coarse:
+	case r.isInstant(key) && fit.Verdict == slice.CutAcross && !coarse:
 		return false // an exact time may well identify a row
 	case len(r.slice.Splits) == 0:
 		r.reportFit(fit, "sets of rows that share "+strings.Join(key, ", "), 0, rules.PartialDelete, rules.PartialDelete)
@@ -70,7 +60,7 @@ func (r *review) checkDeleted(key []string) bool {
 }
 
 func (r *review) isInstant(key []string) bool {
-	return slices.ContainsFunc(key, func(name string) bool { return r.slice.Bucket(name) == shape.Instant })
+	return slices.ContainsFunc(key, func(name string) bool { return r.slice.Bucket(name) == slice.Instant })
 }
 
 // checkPredicates asks whether incremental_predicates can keep a stored row from being replaced.
@@ -78,17 +68,17 @@ func (r *review) checkPredicates() {
 	line := r.settingLine("incremental_predicates")
 	for _, predicate := range r.config.IncrementalPredicates {
 		reach := r.slice.Reach(predicate, "DBT_INTERNAL_DEST")
-		if r.write == deletesByKey && r.Manifest.Adapter == "databricks" {
-			reach = min(reach, shape.MayNotReach) // there they filter the slice too
+		if r.write == deletesByKey && r.adapter.PredicatesFilterSlice {
+			reach = min(reach, slice.MayNotReach)
 		}
 		switch predicate = strings.Join(strings.Fields(predicate), " "); reach {
-		case shape.LooksBackFurther:
+		case slice.LooksBackFurther:
 			r.report(rules.PredicatesHideMatches, line, "the filter reaches further back than `%s`", predicate)
-		case shape.ReachesOtherTime:
+		case slice.ReachesOtherTime:
 			r.report(rules.PredicatesHideMatches, line, "the slice takes rows however old their stored version is, and `%s` hides the old ones", predicate)
-		case shape.MayNotReach:
+		case slice.MayNotReach:
 			r.report(rules.PredicatesMayHide, line, "the filter is not known to stay within `%s`", predicate)
-		case shape.ReachesAll:
+		case slice.ReachesAll:
 		}
 	}
 }

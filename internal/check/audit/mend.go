@@ -2,21 +2,20 @@ package audit
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/rewrite"
 )
 
-// edit puts text on both sides of a span of the model's file. Since no fix removes anything, any set of them combines.
-type edit struct {
+// wrap puts text on both sides of a span of the model's file. Since no fix removes anything, any set of them combines.
+type wrap struct {
 	jinja.Span
 	before, after string
 }
 
 // mend makes one patch of the findings' fixes. Only a file that the manifest describes is patched.
 func mend(m *Model, findings []Finding) *rewrite.Patch {
-	var edits []edit
+	var edits []wrap
 	for i := range findings {
 		f := &findings[i]
 		if !m.OnDisk || m.Stale || f.Silenced {
@@ -31,20 +30,22 @@ func mend(m *Model, findings []Finding) *rewrite.Patch {
 	if len(edits) == 0 {
 		return nil
 	}
-	return &rewrite.Patch{Files: []rewrite.File{{Path: m.Node.Path, Before: m.Source, After: apply(m.Source, edits)}}}
+	after, err := rewrite.Apply(m.Source, nest(edits))
+	if err != nil {
+		panic(err) // insertions cannot overlap, and the spans are the file's own
+	}
+	return &rewrite.Patch{Files: []rewrite.File{{Path: m.Node.Path, Before: m.Source, After: after}}}
 }
 
-// apply makes the edits, nesting them: at any offset, what closes comes before what opens.
-func apply(source string, edits []edit) string {
-	slices.SortStableFunc(edits, func(a, b edit) int { return (b.End - b.Start) - (a.End - a.Start) })
-	opening, closing := map[int]string{}, map[int]string{}
-	for _, e := range edits {
-		opening[e.Start] += e.before
-		closing[e.End] = e.after + closing[e.End]
+// nest orders the insertions so that, at any offset, the narrower wrap closes first and the wider one opens first.
+func nest(wraps []wrap) []rewrite.Edit {
+	slices.SortStableFunc(wraps, func(a, b wrap) int { return (b.End - b.Start) - (a.End - a.Start) })
+	var edits []rewrite.Edit
+	for _, w := range slices.Backward(wraps) {
+		edits = append(edits, rewrite.Edit{Start: w.End, End: w.End, Text: w.after})
 	}
-	var text strings.Builder
-	for i := range len(source) {
-		text.WriteString(closing[i] + opening[i] + source[i:i+1])
+	for _, w := range wraps {
+		edits = append(edits, rewrite.Edit{Start: w.Start, End: w.Start, Text: w.before})
 	}
-	return text.String() + closing[len(source)]
+	return edits
 }

@@ -4,7 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/check/audit/slice"
+	"github.com/incrementalize/incrementalize/rewrite"
+
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 )
 
@@ -15,20 +17,16 @@ func (r *review) lineAt(offset int) int { return 1 + strings.Count(r.Source[:off
 func (r *review) lineOf(offset int) int { return r.lineAt(r.branches.Incremental.Near(max(offset, 0))) }
 
 // filterLine returns a filter's line. One inside a query that Jinja runs is placed where the result is used.
-func (r *review) filterLine(f *shape.Filter) int {
-	if i := slices.IndexFunc(r.slice.Filters, func(f *shape.Filter) bool { return f.Cutoff.From == shape.FromInput }); f.End == 0 && i >= 0 {
+func (r *review) filterLine(f *slice.Filter) int {
+	if i := slices.IndexFunc(r.slice.Filters, func(f *slice.Filter) bool { return f.Cutoff.From == slice.FromInput }); f.End == 0 && i >= 0 {
 		f = r.slice.Filters[i]
 	}
 	return r.lineOf(f.Start)
 }
 
-func configs(source string) []jinja.Call {
+func configs(source string) []rewrite.ConfigCall {
 	tokens, _ := jinja.Scan(source) // a file that does not parse is reported when it is rendered
-	var found []jinja.Call
-	for _, token := range tokens {
-		found = append(found, slices.DeleteFunc(jinja.Calls(source, token), func(c jinja.Call) bool { return c.Name != "config" })...)
-	}
-	return found
+	return rewrite.ConfigCalls(source, tokens)
 }
 
 // configCalls returns a file's config() calls, without their white space.
@@ -43,12 +41,10 @@ func configCalls(source string) []string {
 // setting returns where the file last gives a setting, or else its config() call. The span is empty if it has neither.
 func (r *review) setting(name string) (span jinja.Span, given bool) {
 	for _, call := range slices.Backward(configs(r.Source)) {
-		span = call.Span
-		for _, argument := range call.Arguments {
-			if argument.Name == name {
-				return argument.Span, true
-			}
+		if entry, ok := call.Entry(name); ok {
+			return entry.Span, true
 		}
+		span = call.Span
 	}
 	return span, false
 }

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/manifest"
 )
@@ -16,7 +18,9 @@ type project struct {
 	macros map[string]jinja.Macro
 }
 
-func (p *project) This() string { return p.model.Shape.Dialect.QuotePath(p.model.Shape.Relation...) }
+func (p *project) This() string {
+	return p.model.Project.Dialect.QuotePath(p.model.Project.Path(p.model.Node)...)
+}
 
 func (p *project) Adapter() string { return p.model.Manifest.Adapter }
 
@@ -33,25 +37,30 @@ func (p *project) Relation(function string, arguments []string) (string, bool) {
 		}
 		return len(arguments) == 1 || arguments[0] == cmp.Or(node.SourceName, node.Package)
 	}
-	for _, input := range p.model.Shape.Inputs {
-		if matches(p.model.Manifest.Node(input.Table.ID)) {
-			return cmp.Or(input.CTE, p.model.Shape.Dialect.QuotePath(input.Table.Relation...)), true
-		}
+	var nodes []*manifest.Node
+	for _, id := range p.model.Node.Parents {
+		nodes = append(nodes, p.model.Manifest.Node(id))
 	}
-	if i := slices.IndexFunc(p.model.Manifest.Nodes, matches); i >= 0 {
-		node := p.model.Manifest.Nodes[i]
-		return cmp.Or(node.RelationName, shape.InlinePrefix+node.Name), true
+	if !slices.ContainsFunc(nodes, matches) {
+		nodes = p.model.Manifest.Nodes
 	}
-	return "", false
+	switch i := slices.IndexFunc(nodes, matches); {
+	case i < 0:
+		return "", false
+	case nodes[i].Config.Materialized == "ephemeral":
+		return lineage.InlineName(nodes[i]), true
+	default:
+		return p.model.Project.Dialect.QuotePath(p.model.Project.Path(nodes[i])...), true
+	}
 }
 
-// adapterParents names the adapter whose macros another one falls back on.
-var adapterParents = map[string]string{"redshift": "postgres", "databricks": "spark"}
+// parent is the adapter whose macros the project's falls back on.
+func (p *project) parent() string { return dialect.AdapterFor(p.Adapter()).Parent }
 
 func (p *project) Macro(pkg, name string) (jinja.Macro, bool) {
 	packages := []string{pkg}
 	if pkg == "" || pkg == "dbt" {
-		packages = []string{p.model.Manifest.ProjectName, "dbt_" + p.Adapter(), "dbt_" + adapterParents[p.Adapter()], "dbt"}
+		packages = []string{p.model.Manifest.ProjectName, "dbt_" + p.Adapter(), "dbt_" + p.parent(), "dbt"}
 	}
 	for _, pkg := range packages {
 		if macro := p.byID("macro." + pkg + "." + name); macro.Source != "" {
@@ -62,7 +71,7 @@ func (p *project) Macro(pkg, name string) (jinja.Macro, bool) {
 }
 
 func (p *project) Dispatch(pkg, name string) (jinja.Macro, bool) {
-	for _, prefix := range []string{p.Adapter(), adapterParents[p.Adapter()], "default"} {
+	for _, prefix := range []string{p.Adapter(), p.parent(), "default"} {
 		if macro, ok := p.Macro(pkg, prefix+"__"+name); ok {
 			return macro, true
 		}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
@@ -23,39 +25,15 @@ const (
 	batches
 )
 
-// adapter is what one dbt adapter makes of incremental_strategy.
-type adapter struct {
-	fallback string
-	rejects  []string
-	// overwrites is what insert_overwrite replaces when the table has partitions.
-	overwrites write
-	// nullSafe is true when a NULL in a key matches another.
-	nullSafe bool
-	// needsLiteral is true when a subquery's result does not let a scan skip partitions.
-	needsLiteral bool
-}
-
-var adapters = map[string]adapter{
-	"snowflake":  {fallback: "merge", overwrites: overwritesTable, needsLiteral: true},
-	"bigquery":   {fallback: "merge", rejects: []string{"append", "delete+insert"}, overwrites: overwritesPartitions, needsLiteral: true},
-	"databricks": {fallback: "merge", overwrites: overwritesPartitions, nullSafe: true},
-	"spark":      {fallback: "append", overwrites: overwritesPartitions},
-	"redshift":   {fallback: "delete+insert", rejects: []string{"insert_overwrite"}},
-	"postgres":   {fallback: "delete+insert", rejects: []string{"insert_overwrite"}},
-	"duckdb":     {fallback: "delete+insert", rejects: []string{"insert_overwrite"}},
-}
-
-func (r *review) adapter() adapter { return adapters[r.Manifest.Adapter] }
-
 // checkStrategy works out the write from the settings.
 func (r *review) checkStrategy() {
 	strategy, line := r.config.IncrementalStrategy, r.settingLine("incremental_strategy")
 	if strategy == "" || strategy == "default" {
-		strategy = r.adapter().fallback
+		strategy = r.adapter.DefaultStrategy
 	}
 	overwrite, partitioned := strategy == "insert_overwrite", r.config.PartitionBy != nil
 	switch {
-	case slices.Contains(r.adapter().rejects, strategy):
+	case slices.Contains(r.adapter.Rejects, strategy):
 		r.report(rules.StrategyRejected, line, "%s has no %s strategy", r.dialect.Title, strategy)
 	case overwrite && !partitioned && r.dialect.Partitioned:
 		r.report(rules.StrategyRejected, line, "insert_overwrite needs partition_by")
@@ -67,9 +45,9 @@ func (r *review) checkStrategy() {
 		r.write = deletesByKey
 	case strategy == "microbatch":
 		r.write = batches
-	case overwrite && (r.adapter().overwrites == overwritesTable || r.adapter().overwrites == overwritesPartitions && partitioned):
-		r.write = r.adapter().overwrites
-	case overwrite && r.adapter().overwrites == overwritesPartitions && len(r.config.ClusterBy) == 0:
+	case overwrite && r.adapter.Overwrites == dialect.Partitions && partitioned:
+		r.write = overwritesPartitions
+	case overwrite && (r.adapter.Overwrites == dialect.WholeTable || r.adapter.Overwrites == dialect.Partitions && len(r.config.ClusterBy) == 0):
 		r.write = overwritesTable
 	default:
 		r.report(rules.NotAudited, line, "what %s writes on %s is not known", cmp.Or(strategy, "the default strategy"), r.Manifest.Adapter)
@@ -93,7 +71,7 @@ func columnsOf(settings ...string) ([]string, bool) {
 // partitionColumn is the output column that the table is partitioned by, or "".
 func (r *review) partitionColumn() string {
 	partition := r.config.PartitionBy
-	if partition == nil || r.adapter().overwrites != overwritesPartitions || strings.HasPrefix(strings.ToLower(partition.Field), "_partition") {
+	if partition == nil || r.adapter.Overwrites != dialect.Partitions || strings.HasPrefix(strings.ToLower(partition.Field), "_partition") {
 		return ""
 	}
 	if names, ok := columnsOf(partition.Field); ok {
@@ -105,16 +83,9 @@ func (r *review) partitionColumn() string {
 // lacks reports whether the model is sure not to output a column. The existing table has the last word, since the
 // catalog of a parent may be out of date.
 func (r *review) lacks(column string) bool {
-	_, output := r.slice.Table.Column(column)
-	if output || !r.slice.Table.Complete() {
-		return false
-	}
-	for _, stored := range r.Shape.Columns {
-		if r.Shape.Complete && !r.Stale && strings.EqualFold(stored.Name, column) && strings.Contains(r.branches.Incremental.SQL, "*") {
-			return false
-		}
-	}
-	return true
+	_, output := r.slice.Column(column)
+	stored := slices.ContainsFunc(r.Project.Stored(r.Node), func(c rel.TableColumn) bool { return strings.EqualFold(c.Name, column) })
+	return !output && (!stored || r.Stale || !strings.Contains(r.branches.Incremental.SQL, "*"))
 }
 
 // checkColumns looks for the columns that the settings and the cutoff name.

@@ -4,8 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/check/audit/slice"
+
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 )
 
 // checkWrite asks whether what dbt replaces is exactly what the slice holds.
@@ -17,7 +18,7 @@ func (r *review) checkWrite() {
 	switch {
 	case r.write == batches:
 		r.checkBatches()
-	case !r.slice.Bounded():
+	case len(r.slice.Bounds()) == 0:
 		r.checkUnfiltered()
 	case r.write == appends:
 		r.checkAppend()
@@ -52,7 +53,7 @@ func (r *review) checkUnfiltered() {
 	case r.doubted:
 	case len(r.slice.Filters) > 0:
 		r.report(rules.SliceUnproven, r.filterLine(r.slice.Filters[0]), "the filter on %s does not limit the model's output", r.slice.Filters[0].Column())
-	case len(r.slice.Table.Sources()) == 0:
+	case len(r.slice.Sources(r.slice.Root)) == 0:
 	case r.write == appends && r.sameInBothBranches() && !r.mayClearFirst() && !r.logsRuns() && !r.variesByRun():
 		r.report(rules.AppendOverlap, line, "there is no filter and no key, so each run adds every row again")
 	default:
@@ -73,7 +74,7 @@ func (r *review) checkAppend() {
 	switch {
 	case f != nil && !r.mayClearFirst() && (!r.slice.Unconditional || !r.logsRuns()):
 		why := "reaches back before the newest stored row"
-		if f.Cutoff.From == shape.FromTarget && f.Cutoff.Back == 0 && !f.Strict {
+		if f.Cutoff.From == slice.FromTarget && f.Cutoff.Back == 0 && !f.Strict {
 			why = "takes the newest stored rows again"
 		}
 		r.report(rules.AppendOverlap, r.filterLine(f), "rows are only appended, and the filter on %s %s", f.Column(), why)
@@ -89,18 +90,18 @@ func (r *review) checkPartitions() {
 		r.report(rules.NotAudited, r.settingLine("partition_by"), "the partitions are not those of a plain column")
 		return
 	}
-	unit, _ := shape.ParseUnit(partition.Granularity)
-	if isTimestamp := partition.DataType == "timestamp" || partition.DataType == "datetime"; isTimestamp && unit == shape.Instant {
-		unit = shape.Day
-	} else if !isTimestamp && unit == shape.Day {
-		unit = shape.Instant // a date is its own partition
+	unit, _ := slice.ParseUnit(partition.Granularity)
+	if isTimestamp := partition.DataType == "timestamp" || partition.DataType == "datetime"; isTimestamp && unit == slice.Instant {
+		unit = slice.Day
+	} else if !isTimestamp && unit == slice.Day {
+		unit = slice.Instant // a date is its own partition
 	}
 	fit := r.slice.Fit([]string{column}, unit)
-	if fit.Verdict == shape.Whole && partition.DataType == "int64" {
+	if fit.Verdict == slice.Whole && partition.DataType == "int64" {
 		r.report(rules.NotAudited, r.settingLine("partition_by"), "ranges of integers are not compared with the cutoff")
 	}
 	if !r.hasOnePartitionColumn() {
-		fit.Verdict = min(fit.Verdict, shape.Unproven)
+		fit.Verdict = min(fit.Verdict, slice.Unproven)
 	}
 	r.reportFit(fit, "partitions of "+column, 0, rules.PartitionCutShort, rules.PartitionFilteredByOther)
 }
@@ -112,31 +113,31 @@ func (r *review) hasOnePartitionColumn() bool {
 }
 
 // reportFit reports groups that the slice may not hold whole. With no line of their own they take the filter's.
-func (r *review) reportFit(fit shape.Fit, groups string, line int, cutShort, cutAcross rules.Code) {
+func (r *review) reportFit(fit slice.Fit, groups string, line int, cutShort, cutAcross rules.Code) {
 	f := fit.Filter
-	if fit.Verdict == shape.Whole || f.Kind == shape.UnreadFilter {
+	if fit.Verdict == slice.Whole || f.Kind == slice.UnreadFilter {
 		return
 	}
 	if line == 0 {
 		line = r.filterLine(f)
 	}
 	switch fit.Verdict {
-	case shape.CutShort:
+	case slice.CutShort:
 		finding := r.report(cutShort, line, "the cutoff on %s can fall inside one of the %s, each of which spans %s", f.Column(), groups, oneOf(fit.Unit))
 		if finding.Code == cutShort && fit.Roundable && r.write != appends {
 			finding.fix = r.roundDown(f, fit.Unit)
 		}
-	case shape.CutAcross:
+	case slice.CutAcross:
 		r.report(cutAcross, line, "the filter on %s selects only some rows of the %s", f.Column(), groups)
-	case shape.MissesEdge:
+	case slice.MissesEdge:
 		r.report(rules.StrictCutoff, r.filterLine(f), "> leaves out the rows at the very start of the oldest of the %s", groups).fix = r.includeCutoff(f)
-	case shape.Unproven, shape.Whole:
+	case slice.Unproven, slice.Whole:
 		r.report(rules.SliceUnproven, line, "the filter on %s may select only some rows of the %s", f.Column(), groups)
 	}
 }
 
-func oneOf(unit shape.Unit) string {
-	if unit == shape.Hour {
+func oneOf(unit slice.Unit) string {
+	if unit == slice.Hour {
 		return "up to an hour"
 	}
 	return "a " + unit.String()
@@ -147,16 +148,16 @@ func (r *review) checkSplits() {
 	for _, split := range r.slice.Splits {
 		line, column := r.lineOf(split.Offset), split.Filter.Column()
 		switch {
-		case split.Filter.Kind == shape.UnreadFilter:
-		case split.Kind == shape.GroupSplit:
+		case split.Filter.Kind == slice.UnreadFilter:
+		case split.Kind == slice.GroupSplit:
 			r.reportFit(split.Fit, "groups by "+split.Key, 0, rules.PartialBucket, rules.PartialBucket)
-		case split.Kind == shape.WindowSplit && split.Key == "":
+		case split.Kind == slice.WindowSplit && split.Key == "":
 			r.reportFit(split.Fit, "table, and "+split.Name+" has no PARTITION BY", line, rules.WindowOverSlice, rules.WindowOverSlice)
-		case split.Kind == shape.WindowSplit:
+		case split.Kind == slice.WindowSplit:
 			r.reportFit(split.Fit, "partitions of "+split.Name+" by "+split.Key, line, rules.WindowOverSlice, rules.WindowOverSlice)
-		case split.Kind == shape.TotalSplit && split.Verdict > shape.Unproven:
+		case split.Kind == slice.TotalSplit && split.Verdict > slice.Unproven:
 			r.report(rules.ResultOverSlice, line, "%s comes after the filter on %s", split.Name, column)
-		case split.Kind == shape.UnionSplit:
+		case split.Kind == slice.UnionSplit:
 			r.report(rules.SliceUnproven, line, "only some branches of the union are filtered")
 		default:
 			r.report(rules.SliceUnproven, line, "%s sees only the rows that pass the filter on %s", split.Name, column)
@@ -175,9 +176,7 @@ func (r *review) checkBatches() {
 		r.report(rules.NoFilter, line, "no parent declares an event_time, so every batch reads everything")
 		return
 	}
-	for _, f := range r.slice.Follow(shape.Request{Columns: []string{r.config.EventTime}}).Findings {
-		if f.At.Node == r.Node.UniqueID && (slices.Contains(staleCauses, f.Code) || f.Code == rules.AggregateCrossesSlice) {
-			r.report(rules.SliceUnproven, r.lineOf(f.At.Offset), "each batch is computed alone, and %s", f.Detail)
-		}
+	for _, hazard := range r.slice.BatchHazards(r.config.EventTime) {
+		r.report(rules.SliceUnproven, r.lineOf(hazard.At.Offset), "each batch is computed alone, and %s", hazard.Detail)
 	}
 }

@@ -62,6 +62,9 @@ func (p places) padded(from, to rel.Node) bool {
 	return join != nil && rel.Holds(to, join)
 }
 
+// Padding is the nearest outer join that has an operator on its optional side, or nil.
+func (p places) Padding(node rel.Node) *rel.Join { return p.padding[node] }
+
 // Picks reports whether some condition keeps only the first row of each of a window's partitions.
 func (p places) Picks(window *rel.Window) bool { return p.picks[window] }
 
@@ -123,7 +126,7 @@ func (q *Query) IsUnique(names []string) bool {
 	named := func(name string) bool {
 		return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
 	}
-	tested := slices.ContainsFunc(q.project.declaredKeys(q.Node), func(key []string) bool { return every(key, named) })
+	tested := slices.ContainsFunc(q.Project.declaredKeys(q.Node), func(key []string) bool { return every(key, named) })
 	return tested || Identifies(q.Root, values)
 }
 

@@ -148,7 +148,8 @@ type Query struct {
 	// This is the model's own table, of whose columns nothing is assumed.
 	This *Table
 
-	project *Project
+	Project *Project
+
 	tables  map[*rel.Table]*Table
 	// renderedClock is true when Jinja has written the time of the run into the SQL.
 	renderedClock bool
@@ -159,7 +160,7 @@ type Query struct {
 
 // Bind binds any SQL that a model runs. Its error is a [*parse.Error].
 func (p *Project) Bind(node *manifest.Node, sql string) (*Query, error) {
-	q := &Query{Node: node, SQL: sql, project: p, values: map[*rel.Column]Value{}, rowMarks: map[rel.Node][]Mark{}}
+	q := &Query{Node: node, SQL: sql, Project: p, values: map[*rel.Column]Value{}, rowMarks: map[rel.Node][]Mark{}}
 	q.This = &Table{Table: &rel.Table{ID: node.UniqueID, Name: node.Name}, Node: node}
 	q.tables = map[*rel.Table]*Table{q.This.Table: q.This}
 	inputs := []exact.Input{{Table: q.This.Table, Relation: node.RelationName, Path: p.Path(node)}}
@@ -225,7 +226,7 @@ func (q *Query) readJinja(findings []rules.Finding) (gaps []rules.Finding) {
 		case f.At.Node != q.Node.UniqueID: // an ephemeral parent, which has its own
 			continue
 		case f.Code == rules.SQLChangesEachRun:
-			tokens, _ := parse.Tokens(q.SQL, q.project.Dialect) // it has parsed
+			tokens, _ := parse.Tokens(q.SQL, q.Project.Dialect) // it has parsed
 			q.renderedClock = slices.ContainsFunc(tokens, func(t parse.Token) bool { return q.isRenderedClock(strings.Trim(t.Text, "'")) })
 			if f.Code = rules.SQLVaries; q.renderedClock {
 				continue

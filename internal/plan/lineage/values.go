@@ -85,7 +85,7 @@ func (q *Query) Column(name string) (Value, bool) {
 		return Value{Name: name}, false
 	}
 	v := q.Value(q.Find(name))
-	stored, _ := q.project.Table(q.Node).listed(name)
+	stored, _ := q.Project.Table(q.Node).listed(name)
 	v.Name, v.Class, v.NotNull = name, cmp.Or(stored.Class, v.Class), v.NotNull || testedNotNull(q.Node, name)
 	return v, true
 }
@@ -212,6 +212,8 @@ func classOf(e *rel.Expr, args []Value) dialect.Class {
 		return cmp.Or(first(dialect.Class.IsTime), dialect.Timestamp)
 	case slices.Contains(keepsClass, e.Op):
 		return first(func(c dialect.Class) bool { return c != dialect.Unknown })
+	case e.Op == "extract" && strings.EqualFold(e.Args[0].Detail, "date"):
+		return dialect.Date
 	case slices.Contains(makesTime, e.Op) || e.Op == "at time zone":
 		return dialect.Timestamp
 	case (e.Op == "+" || e.Op == "-") && len(args) == 2 && args[0].Class.IsTime() && e.Args[1].IsConstant() && !args[1].Class.IsTime():

@@ -82,5 +82,8 @@ func (blk *block) isDatePart(call *parse.Expr, i int) bool {
 	default:
 		expected = i == 0 && (len(call.Args) > 2 || strings.HasSuffix(call.Op, "part") || call.Op == "date_trunc")
 	}
+	if arg.Kind == parse.Call {
+		return expected && arg.Op == "week" // BigQuery's week(monday)
+	}
 	return expected && arg.Kind == parse.Column && len(arg.Path) == 1 && slices.Contains(dateParts, strings.ToLower(arg.Path[0].Name))
 }

@@ -26,6 +26,8 @@ func (blk *block) tableFunction(left rel.Node, src *parse.Source, afterComma boo
 	var value *rel.Expr
 	if call == nil {
 		value = rel.From("unnest", blk.name(&parse.Expr{Span: src.Span, Path: src.Table}))
+	} else if call.Over != nil && blk.loose {
+		value = rel.From(call.Op, blk.expr(call)) // it sees a whole partition, as a window does
 	} else {
 		value = rel.From(call.Op, blk.arguments(call)...)
 		if value.At = src.Start; call.Op != "unpivot" {

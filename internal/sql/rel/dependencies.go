@@ -43,6 +43,8 @@ func Derive(node Node) Dependencies {
 	switch n := node.(type) {
 	case *Scan:
 		return scanKeys(n)
+	case *Values:
+		return Dependencies{Keys: [][]*Column{nil}}
 	case *Filter:
 		d := Derive(n.Input)
 		d.assume(n.Conditions)

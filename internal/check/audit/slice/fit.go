@@ -1,11 +1,14 @@
-package shape
+package slice
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/plan/naming"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
 )
 
 // Verdict says whether the slice holds all the rows of each group that it touches.
@@ -39,51 +42,56 @@ type Fit struct {
 func (s *Slice) Fit(columns []string, unit Unit) Fit {
 	keys := make([]quantity, len(columns))
 	for i, name := range columns {
-		keys[i] = s.reader.column(s.root, name, "").truncated(unit, "")
+		keys[i] = s.output(name)
+		keys[i].strands = slices.Clone(keys[i].strands)
+		for j, own := range keys[i].strands {
+			keys[i].strands[j] = own.truncated(unit, "")
+		}
 	}
-	return s.reader.fit(&junction{keys: keys, cuts: s.cuts, reach: -1})
+	return s.fit(junction{at: s.Root, keys: keys, cuts: s.cuts})
 }
 
 // Bucket is the step that an output column's values are known to keep to.
-func (s *Slice) Bucket(column string) Unit { return s.reader.column(s.root, column, "").first().unit }
+func (s *Slice) Bucket(column string) Unit { return s.output(column).first().unit }
 
 // fit is the worst that any cut does to a junction's groups, given the other cuts.
-func (r *sliceReader) fit(j *junction) Fit {
-	worst := Fit{}
+func (s *Slice) fit(j junction) (worst Fit) {
+	j.keys = slices.Clone(j.keys)
+	for i, key := range j.keys {
+		j.keys[i] = s.widen(key, j.at)
+	}
 	for _, c := range j.cuts {
-		fit := c.fit(j.keys)
-		for _, other := range r.cuts {
-			beside := slices.ContainsFunc(j.cuts, func(own *cut) bool { return own.any[0] == other.any[0] })
-			if fit.Verdict != Whole && other.any[0] != c.any[0] && (beside || strings.HasPrefix(j.path, other.path)) {
-				fit.Verdict = min(fit.Verdict, j.masked(fit, other, beside))
+		fit := s.fitCut(c, j)
+		for _, other := range s.cuts {
+			beside := slices.ContainsFunc(j.cuts, func(own cut) bool { return own.any[0] == other.any[0] })
+			if fit.Verdict != Whole && other.any[0] != c.any[0] && (beside || rel.Holds(other.at, j.at)) {
+				fit.Verdict = min(fit.Verdict, s.masked(j, fit, other, beside))
 			}
 		}
 		if fit.Verdict > worst.Verdict {
 			worst = fit
 		}
 	}
-	if worst.Key == "" {
-		worst.Key = namesOf(j.keys)
-	}
+	worst.Key = cmp.Or(worst.Key, namesOf(j.keys))
 	return worst
 }
 
 // masked is the most that can be held against a filter when another cut may drop the groups that it spoils, as when a
 // model reads further back than it writes.
-func (j *junction) masked(fit Fit, other *cut, beside bool) Verdict {
+func (s *Slice) masked(j junction, fit Fit, other cut, beside bool) Verdict {
 	own, theirs := fit.Filter, other.any[0]
 	if theirs.Kind == UnreadFilter || len(own.values) == 0 || len(theirs.values) == 0 {
 		return Unproven
 	}
-	_, _, sameTime := own.values[0].meet(theirs.values[0])
-	whole := other.fit(j.keys).Verdict == Whole
+	sameTime := own.values[0].meets(s.widen(theirs.values[0], s.Root))
+	whole := s.fitCut(other, j).Verdict == Whole
 	lead, known := own.Cutoff.lead(theirs.Cutoff)
 	switch {
 	case beside && !whole:
 		return fit.Verdict
 	case sameTime && whole && (theirs.Kind == Lookup && own.Cutoff.From == FromInput || known && lead >= float64(fit.Unit.Days())):
 		return Whole
-	case sameTime && !beside && known && j.reach >= 0 && lead >= float64(j.reach):
+	case sameTime && !beside && known && j.reach != nil && lead >= *j.reach:
 		return Whole
 	case known && (lead < 0 || lead == 0 && !whole), beside && !sameTime && own.values[0].stamps() && own.Cutoff.Back == 0 && !own.Cutoff.Vague:
 		return fit.Verdict
@@ -91,18 +99,21 @@ func (j *junction) masked(fit Fit, other *cut, beside bool) Verdict {
 	return Unproven
 }
 
-func (c *cut) fit(keys []quantity) Fit {
-	fixed := func(values []quantity) bool { return all(values, func(q quantity) bool { return q.fixedBy(keys) }) }
+func (s *Slice) fitCut(c cut, j junction) (worst Fit) {
+	fixed := func(values []quantity) bool { return every(values, func(q quantity) bool { return q.fixedBy(j.keys) }) }
 	if slices.ContainsFunc(c.identities, fixed) || len(c.picks) > 0 && fixed(c.picks) {
 		return Fit{}
 	}
-	var worst Fit
+	// What a join matches on may well identify the filtered rows, as an order's id does among its lines.
+	mayIdentify := func(q quantity) bool {
+		beside := func(value quantity) bool { return value.first().scan != nil && value.first().scan == q.first().scan }
+		return slices.ContainsFunc(c.any[0].values, beside) && (len(c.picks) > 0 || !q.isTime() && q.fixedBy(j.keys))
+	}
+	joined := slices.ContainsFunc(s.equalities, func(e equality) bool { return rel.Holds(j.at, e.at) && slices.ContainsFunc(e.sides[:], mayIdentify) })
 	for _, f := range c.any {
-		fit := f.fit(keys)
-		// What a join matches on may well identify the filtered rows, as an order's id does among its lines.
-		joined := slices.ContainsFunc(c.joins, func(q quantity) bool { return !q.isTime() && q.fixedBy(keys) })
-		if fit.Verdict > Unproven && (joined || len(c.picks) > 0 && len(c.joins) > 0) {
-			fit.Verdict = Unproven
+		fit := f.fit(j.keys)
+		if joined {
+			fit.Verdict = min(fit.Verdict, Unproven)
 		}
 		if fit.Verdict > worst.Verdict {
 			worst, worst.Filter = fit, f
@@ -115,12 +126,12 @@ func (f *Filter) fit(keys []quantity) Fit {
 	switch {
 	case len(f.values) == 0:
 		return Fit{Verdict: Unproven}
-	case all(f.values, func(q quantity) bool { return q.fixedBy(keys) || q.identifiedBy(keys) }):
+	case every(f.values, func(q quantity) bool { return q.fixedBy(keys) || q.identifiedBy(keys) }):
 		return Fit{}
 	case len(f.values) > 1 || !f.values[0].isTime():
 		// Keys often fix one another, as an order does its customer. Times alone fix no key.
-		_, isKey := naming.KeyRank(f.values[0].name)
-		if all(keys, quantity.isTime) && (isKey || len(keys) == 0) {
+		_, isKey := naming.KeyRank(f.values[0].Name)
+		if every(keys, quantity.isTime) && (isKey || len(keys) == 0) {
 			return Fit{Verdict: CutAcross}
 		}
 		return Fit{Verdict: Unproven}
@@ -137,10 +148,10 @@ func (f *Filter) fit(keys []quantity) Fit {
 // identifiedBy reports whether one of the keys is, by its name, the id of the rows that q belongs to.
 func (q quantity) identifiedBy(keys []quantity) bool {
 	own := q.first()
-	return own.table != nil && slices.ContainsFunc(keys, func(key quantity) bool {
+	return own.scan != nil && slices.ContainsFunc(keys, func(key quantity) bool {
 		return slices.ContainsFunc(key.strands, func(s strand) bool {
 			_, isKey := naming.KeyRank(s.column)
-			return s.path == own.path && isKey && (strings.EqualFold(s.column, "id") || naming.Identifies(s.column, own.table.Name))
+			return s.scan == own.scan && isKey && (strings.EqualFold(s.column, "id") || naming.Identifies(s.column, own.scan.Table.Name))
 		})
 	})
 }
@@ -153,14 +164,14 @@ func (f *Filter) fitKey(key quantity) Fit {
 		fit.Roundable = f.Kind == Floor && own.zone == theirs.zone && theirs.unit >= Day && nests(own.unit, theirs.unit)
 		return fit
 	}
-	entity, _, _ := strings.Cut(strings.ToLower(key.name), "_")
-	kin := strings.HasPrefix(strings.ToLower(value.name), entity+"_")
+	entity, _, _ := strings.Cut(strings.ToLower(key.Name), "_")
+	kin := strings.HasPrefix(strings.ToLower(value.Name), entity+"_")
 	switch {
-	case value.sharesOrigin(key), len(key.Origins) == 0, len(value.Origins) == 0, value.Revised && value.first().table == nil:
+	case slices.ContainsFunc(value.Origins, func(o lineage.Origin) bool { return slices.Contains(key.Origins, o) }), len(key.Origins) == 0, len(value.Origins) == 0, value.Revised() && value.first().scan == nil:
 		return Fit{Verdict: Unproven}
 	case !key.isTime() && kin:
 		return Fit{Verdict: Unproven} // session_started_at is the same throughout a session_id
-	case !key.isTime() && namesPeriod(key.name):
+	case !key.isTime() && namesPeriod(key.Name):
 		return Fit{Verdict: Unproven}
 	case !key.isTime(), value.stamps() && !key.stamps():
 		return Fit{Verdict: CutAcross}

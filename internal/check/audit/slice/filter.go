@@ -1,0 +1,272 @@
+package slice
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+)
+
+// FilterKind is the form of a condition that picks the slice.
+type FilterKind uint8
+
+// The kinds of filter.
+const (
+	// UnreadFilter has a form that is not understood.
+	UnreadFilter FilterKind = iota
+	// Floor takes the rows at or after a cutoff.
+	Floor
+	// Listed takes the rows whose value is one of a few cutoffs.
+	Listed
+	// Lookup takes the rows whose values a query finds.
+	Lookup
+	// NotStored takes the rows that the model's own table lacks.
+	NotStored
+)
+
+// Filter is a condition that picks the slice.
+type Filter struct {
+	parse.Span
+	Kind FilterKind
+	// Strict is true for a floor that leaves out the cutoff itself.
+	Strict bool
+	Cutoff Cutoff
+	// Operand and Bound are the two sides of a floor.
+	Operand, Bound parse.Span
+	// Alone is true when the filter is not one of several that are ORed together.
+	Alone bool
+
+	values []quantity
+}
+
+// Column names what the filter tests.
+func (f *Filter) Column() string { return namesOf(f.values) }
+
+// OnTime reports whether it tests one date or timestamp.
+func (f *Filter) OnTime() bool { return len(f.values) == 1 && f.values[0].isTime() }
+
+// OnDate reports whether that is known to be a date.
+func (f *Filter) OnDate() bool { return f.OnTime() && f.values[0].Class == dialect.Date }
+
+// Bucket is the step that the tested values keep to, and made is true when the model makes it out of a finer time.
+func (f *Filter) Bucket() (unit Unit, made bool) {
+	if len(f.values) != 1 {
+		return Instant, false
+	}
+	own := f.values[0].first()
+	return own.unit, own.scan != nil && own.scanned < own.unit
+}
+
+// Filtering reports whether an offset lies in a condition that has been read as a filter.
+func (s *Slice) Filtering(offset int) bool {
+	return slices.ContainsFunc(s.classified, func(span parse.Span) bool { return span.Start <= offset && offset < span.End })
+}
+
+func (s *Slice) record(f *Filter) *Filter {
+	// A CTE that is used twice has its filters once.
+	if !slices.ContainsFunc(s.Filters, func(known *Filter) bool { return known.Span == f.Span && known.Cutoff == f.Cutoff }) {
+		s.Filters = append(s.Filters, f)
+	}
+	return f
+}
+
+// readConditions returns the cuts among the conditions of a filter or a join.
+func (s *Slice) readConditions(node rel.Node) (cuts []cut) {
+	for _, e := range conditions(node) {
+		if e.Written == nil {
+			continue // the binder made it of a USING
+		}
+		text := s.SQL[e.Written.Start:e.Written.End]
+		switch own := s != s.slice || strings.Count(s.SQL, text) > strings.Count(s.Full, text); {
+		case own || s.looksUp(e):
+			s.classified = append(s.classified, e.Written.Span)
+			if filters := s.alternatives(e); len(filters) > 0 {
+				cuts = append(cuts, s.cutOf(node, filters...))
+			}
+		case s.Unconditional:
+			if f := s.filter(e); f != nil && f.Cutoff.From == FromClock {
+				f.Alone, s.classified = true, append(s.classified, f.Span)
+				cuts = append(cuts, s.cutOf(node, s.record(f)))
+			}
+		}
+	}
+	return cuts
+}
+
+// subqueryOf returns the subquery whose result an expression is, or nil.
+func subqueryOf(e *rel.Expr) *rel.Apply {
+	if e.Kind != rel.Ref {
+		return nil
+	}
+	apply, _ := e.Column.Owner.(*rel.Apply)
+	return apply
+}
+
+// formOf is "exists", "in" and so on, and is empty for a subquery that gives one value.
+func formOf(apply *rel.Apply) string { return apply.Result.Value.Written.Op }
+
+// looksUp reports whether a condition that both branches have asks about the target, or about rows that are cut.
+func (s *Slice) looksUp(condition *rel.Expr) bool {
+	return condition.Has(func(e *rel.Expr) bool {
+		apply := subqueryOf(e)
+		if apply == nil {
+			return false
+		}
+		cut := len(s.scansOfTarget(apply.Subquery)) > 0 || len(s.aside(apply.Subquery)) > 0
+		if !cut {
+			delete(s.asides, apply.Subquery)
+		}
+		return cut
+	})
+}
+
+func (s *Slice) cutOf(node rel.Node, filters ...*Filter) cut {
+	c := cut{any: filters, at: node}
+	var operands []*rel.Expr
+	for _, f := range filters {
+		for _, value := range f.values {
+			operands = append(operands, value.expr)
+		}
+	}
+	// A key of any operator that the tested values come from fixes them.
+	for tested, keyed := rel.From("tested", operands...), false; len(operands) > 0; {
+		if _, projects := node.(*rel.Project); projects {
+			tested = tested.Below(node)
+		}
+		if !keyed {
+			for _, key := range rel.Derive(node).Keys {
+				c.identities = append(c.identities, s.quantities(rel.RefsTo(key)))
+			}
+		}
+		_, joins := node.(*rel.Join)
+		i := slices.IndexFunc(node.Inputs(), func(input rel.Node) bool { return rel.Computes(input, tested) })
+		if i < 0 {
+			break
+		}
+		node, keyed = node.Inputs()[i], !joins
+	}
+	c.identities = slices.DeleteFunc(c.identities, func(key []quantity) bool { return len(key) == 0 })
+	return c
+}
+
+// alternatives reads a conjunct as filters that are ORed together.
+func (s *Slice) alternatives(conjunct *rel.Expr) (filters []*Filter) {
+	options := []*rel.Expr{conjunct}
+	if conjunct.Is("or") {
+		options = conjunct.Args
+	}
+	guarded := false
+	for _, e := range options {
+		switch f := s.filter(e); {
+		case f == nil:
+			guarded = true // as in `or (select count(*) from this) = 0`
+		case f.Kind != UnreadFilter || len(options) == 1 || !e.Is("is null"):
+			filters = append(filters, f)
+		}
+	}
+	for _, f := range filters {
+		f.Cutoff.Guarded, f.Alone = f.Cutoff.Guarded || guarded, len(filters) == 1
+		s.record(f)
+	}
+	return filters
+}
+
+// filter classifies one condition. It returns nil for one that picks no slice: a constant, a guard or a ceiling.
+func (s *Slice) filter(e *rel.Expr) *Filter {
+	f := &Filter{}
+	if e.Written != nil {
+		f.Span = e.Written.Span
+	}
+	high, low, bounded := lineage.Bound(e)
+	switch join, lookup := s.unmatched(e), subqueryOf(e); {
+	case join != nil && s.isTarget(join.Right):
+		return s.notStored(join, f.Span)
+	case e.Is("not") && subqueryOf(e.Args[0]) != nil && s.isTarget(subqueryOf(e.Args[0]).Subquery):
+		f.Kind, f.values = NotStored, s.needles(subqueryOf(e.Args[0]))
+	case lookup != nil && formOf(lookup) == "in":
+		s.aside(lookup.Subquery)
+		f.Kind, f.values = Lookup, s.needles(lookup)
+	case !s.varies(e), s.isEquality(e): // a join that only this branch makes passes on the cuts of its inputs
+		return nil
+	case bounded && s.varies(low) && !s.varies(high):
+		s.Capped = s.Capped || !s.Unconditional
+		return nil
+	case bounded && !s.varies(low), e.Is("between") && !s.varies(e.Args[1]):
+		operand, bound := 0, 1
+		if bounded && high != e.Args[0] {
+			operand, bound = 1, 0
+		}
+		s.Capped = s.Capped || !bounded
+		f.Kind, f.Strict, f.values = Floor, e.Is(">") || e.Is("<"), s.tuple(e.Args[operand])
+		f.Cutoff, f.Operand, f.Bound = s.cutoff(e.Args[bound]), e.Written.Args[operand].Span, e.Written.Args[bound].Span
+	case (e.Is("=") || e.Is("in") || e.Is("= any")) && !slices.ContainsFunc(e.Args[1:], s.varies):
+		if f.Kind, f.values, f.Cutoff = Listed, s.tuple(e.Args[0]), s.cutoff(e.Args[len(e.Args)-1]); f.Cutoff.From == FromInput {
+			f.Kind = Lookup
+		}
+	}
+	return f
+}
+
+// unmatched returns the outer join in which a condition asks for no match, or nil.
+func (s *Slice) unmatched(e *rel.Expr) *rel.Join {
+	if !e.Is("is null") || e.Args[0].Kind != rel.Ref {
+		return nil
+	}
+	return s.Padding(e.Args[0].Column.Owner)
+}
+
+func (s *Slice) notStored(join *rel.Join, at parse.Span) *Filter {
+	s.stored = slices.DeleteFunc(s.stored, func(node rel.Node) bool { return node == join.Right })
+	return &Filter{Span: at, Kind: NotStored, values: s.matched(join, join.Left)}
+}
+
+// needles is the x of `x in (select ...)`.
+func (s *Slice) needles(apply *rel.Apply) []quantity {
+	if value := apply.Result.Value; len(value.Written.Args) > 0 {
+		return s.tuple(value.Args[0])
+	}
+	return nil
+}
+
+func (s *Slice) tuple(e *rel.Expr) []quantity {
+	if e.Is("row") {
+		return s.quantities(e.Args)
+	}
+	return s.quantities([]*rel.Expr{e})
+}
+
+// varies reports whether an expression differs from row to row.
+func (s *Slice) varies(e *rel.Expr) bool {
+	switch {
+	case isMaxPartition(e):
+		return false
+	case e.IsEither():
+		return every(e.Args, s.varies)
+	case e.Kind != rel.Ref:
+		return slices.ContainsFunc(e.Args, s.varies)
+	}
+	switch owner := e.Column.Owner.(type) {
+	case *rel.Apply:
+		return formOf(owner) != ""
+	case *rel.Aggregate:
+		return !isTotal(owner)
+	case *rel.Project:
+		varies, known := s.varying[e.Column]
+		if !known {
+			varies = s.varies(e.Column.Value)
+			s.varying[e.Column] = varies
+		}
+		return varies
+	}
+	return !hasOneRow(e.Column.Owner)
+}
+
+func (s *Slice) isEquality(e *rel.Expr) bool { return e.Is("=") && every(e.Args, s.varies) }
+
+func isMaxPartition(e *rel.Expr) bool {
+	const name = "_dbt_max_partition"
+	return e.Kind == rel.Ref && strings.EqualFold(e.Column.Name, name) || e.IsEither() && strings.EqualFold(e.Detail, name)
+}

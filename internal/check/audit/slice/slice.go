@@ -1,0 +1,268 @@
+// Package slice reads what one incremental run of a hand-written model selects.
+//
+// The conditions that only the incremental branch has are its filters. Each operator that combines rows above a filter
+// is asked one question: can two rows of one group fall on different sides of it? Each of the others is asked whether new
+// rows can reach stored ones through it.
+package slice
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
+
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+)
+
+// Branch says how the SQL of an incremental run differs from that of a full refresh.
+type Branch struct {
+	// Full is the SQL of a full refresh.
+	Full string
+	// Symbol recognises a literal that stands for a value which is known only at run time.
+	Symbol func(literal string) (jinja.Symbol, bool)
+	// Partition is the column that _dbt_max_partition is the maximum of.
+	Partition string
+}
+
+// Slice is the analysis of one incremental run.
+type Slice struct {
+	*lineage.Query
+	// Filters are all the conditions that only an incremental run has, those inside lookups included.
+	Filters []*Filter
+	// Unconditional is true when there are none, and Filters holds the clock windows that every run has instead.
+	Unconditional bool
+	// Splits are the operators that need more rows than the slice gives them.
+	Splits []Split
+	// Capped is true when rows are also held back until their time has passed.
+	Capped bool
+
+	*model
+	// used holds the columns that the result depends on, and shown those that its values do.
+	used, shown rel.ColumnSet
+	equalities  []equality
+	// cuts limit the rows of the result.
+	cuts      []cut
+	junctions []junction
+	// classified spans the conditions that have been read as filters, and bounding holds the totals that give their cutoffs.
+	classified []parse.Span
+	bounding   map[rel.Node]bool
+	// stored holds the reads of the model's own table whose rows take part in the result.
+	stored []rel.Node
+	// asides remembers the subqueries that only choose rows. Inside one, depth is positive.
+	asides map[rel.Node][]cut
+	depth  int
+}
+
+// model is what a slice shares with the other queries that are read on its behalf.
+type model struct {
+	Branch
+	slice   *Slice
+	strands map[*rel.Column][]strand
+	cutoffs map[*rel.Column]Cutoff
+	varying map[*rel.Column]bool
+	fetched map[string]*Slice
+}
+
+// cut is one conjunct that limits an operator's rows. They pass when any of its filters holds.
+type cut struct {
+	any []*Filter
+	at  rel.Node
+	// identities are the keys of the rows that it tests.
+	identities [][]quantity
+	// picks is set once the rows have been reduced to their distinct values, as in a list of changed keys.
+	picks []quantity
+}
+
+// Read analyses the SQL of a model's incremental branch.
+func Read(q *lineage.Query, branch Branch) *Slice {
+	m := &model{
+		Branch: branch, varying: map[*rel.Column]bool{}, strands: map[*rel.Column][]strand{}, cutoffs: map[*rel.Column]Cutoff{},
+		fetched: map[string]*Slice{},
+	}
+	s := m.open(q)
+	m.slice = s
+	if s.cuts = s.walk(q.Root); len(s.Filters) == 0 && len(s.stored) == 0 {
+		s.Unconditional, s.junctions, s.asides = true, nil, map[rel.Node][]cut{}
+		s.cuts = s.walk(q.Root)
+	}
+	s.readSubqueries()
+	for _, j := range s.junctions {
+		if split := s.judge(j); split.Verdict != Whole {
+			s.Splits = append(s.Splits, split)
+		}
+	}
+	isCeiling := func(m lineage.Mark) bool { return m.Kind == lineage.Ceiling && m.At.Node == q.Node.UniqueID }
+	s.Capped = s.Capped || slices.ContainsFunc(q.RowMarks(q.Root), isCeiling)
+	return s
+}
+
+func (m *model) open(q *lineage.Query) *Slice {
+	s := &Slice{
+		Query: q, model: m, used: rel.Use(q.Root, q.Columns()).Columns, shown: rel.Use(&rel.Values{}, q.Columns()).Columns,
+		bounding: map[rel.Node]bool{}, asides: map[rel.Node][]cut{},
+	}
+	for _, node := range rel.Nodes(q.Root) {
+		for _, condition := range conditions(node) {
+			if s.isEquality(condition) {
+				s.equalities = append(s.equalities, equality{node, [2]quantity{s.quantity(condition.Args[0]), s.quantity(condition.Args[1])}})
+			}
+		}
+	}
+	return s
+}
+
+func conditions(node rel.Node) []*rel.Expr {
+	switch n := node.(type) {
+	case *rel.Filter:
+		return n.Conditions
+	case *rel.Join:
+		return n.On
+	}
+	return nil
+}
+
+// Bounds lists the filters that limit the output's rows.
+func (s *Slice) Bounds() (filters []*Filter) {
+	for _, c := range s.cuts {
+		filters = append(filters, c.any...)
+	}
+	return filters
+}
+
+// Carries returns an offset at which stored rows take part in the result, if they do.
+func (s *Slice) Carries() (offset int, ok bool) {
+	if len(s.stored) == 0 {
+		return 0, false
+	}
+	return s.scansOfTarget(s.stored[0])[0].At, true
+}
+
+func (s *Slice) scansOfTarget(node rel.Node) []*rel.Scan {
+	return slices.DeleteFunc(slices.Clone(s.Scans), func(scan *rel.Scan) bool { return s.Table(scan) != s.This || !rel.Holds(node, scan) })
+}
+
+// isTarget reports whether an operator reads the model's own table, and nothing else.
+func (s *Slice) isTarget(node rel.Node) bool {
+	readsInput := slices.ContainsFunc(s.Scans, func(scan *rel.Scan) bool { return rel.Holds(node, scan) && s.Table(scan) != s.This })
+	return !readsInput && len(s.scansOfTarget(node)) > 0
+}
+
+func hasOneRow(node rel.Node) bool { return rel.Derive(node).IsKey(nil) }
+
+// walk returns the cuts that limit an operator's rows, and notes the junctions on the way.
+func (s *Slice) walk(node rel.Node) (cuts []cut) {
+	if s.isTarget(node) {
+		if s.depth == 0 && !hasOneRow(node) {
+			s.stored = append(s.stored, node)
+		}
+		return nil
+	}
+	switch n := node.(type) {
+	case *rel.Join:
+		return s.join(n)
+	case *rel.SetOp:
+		return s.setOp(n)
+	case *rel.Apply:
+		return s.walk(n.Input)
+	}
+	for _, input := range node.Inputs() {
+		cuts = append(cuts, s.walk(input)...)
+	}
+	if filter, ok := node.(*rel.Filter); ok {
+		return append(cuts, s.readConditions(filter)...)
+	}
+	return s.combine(node, cuts)
+}
+
+// aside reads a query that only chooses rows, where grouping a slice is just what is meant.
+func (s *Slice) aside(node rel.Node) []cut {
+	cuts, known := s.asides[node]
+	if !known {
+		s.depth++
+		cuts = s.walk(node)
+		s.depth--
+		s.asides[node] = cuts
+	}
+	return cuts
+}
+
+// readSubqueries looks at those that turned out to be no part of a filter.
+func (s *Slice) readSubqueries() {
+	for _, node := range rel.Nodes(s.Root) {
+		if apply, ok := node.(*rel.Apply); ok && s.used.Has(apply.Result) && !s.isAside(apply) {
+			s.note(junction{kind: SideSplit, at: apply, name: "the subquery"}, s.aside(apply.Subquery))
+			if len(s.scansOfTarget(apply.Subquery)) > 0 {
+				s.stored = append(s.stored, apply.Subquery)
+			}
+		}
+	}
+}
+
+// isAside reports whether an operator is there only to pick the slice.
+func (s *Slice) isAside(node rel.Node) bool {
+	if apply, ok := node.(*rel.Apply); ok && s.Filtering(apply.At) {
+		return true
+	}
+	for subquery := range s.asides {
+		if rel.Holds(subquery, node) {
+			return true
+		}
+	}
+	return false
+}
+
+// join passes on the cuts of both sides. One on the optional side limits no rows.
+func (s *Slice) join(n *rel.Join) []cut {
+	cuts, right := s.walk(n.Left), s.walk(n.Right)
+	side := junction{kind: SideSplit, at: n, name: "the outer join"}
+	switch {
+	case n.Kind == rel.Anti && s.isTarget(n.Right):
+		return append(cuts, s.cutOf(n, s.record(s.notStored(n, parse.Span{Start: n.At, End: n.At}))))
+	case n.Kind == rel.Full:
+		s.note(side, s.readConditions(n))
+		return append(cuts, right...)
+	case n.Kind == rel.Left || n.Kind == rel.Anti:
+		s.note(side, s.readConditions(n))
+		side.keys = s.matched(n, n.Right)
+		s.note(side, right)
+		return cuts
+	}
+	return slices.Concat(cuts, right, s.readConditions(n))
+}
+
+// matched lists the values of one side of a join that it equates with the other's.
+func (s *Slice) matched(n *rel.Join, side rel.Node) (values []quantity) {
+	for _, condition := range n.On {
+		if s.isEquality(condition) {
+			values = append(values, s.quantities(slices.DeleteFunc(slices.Clone(condition.Args), func(e *rel.Expr) bool { return !rel.Touches(side, e) }))...)
+		}
+	}
+	return values
+}
+
+func (s *Slice) setOp(n *rel.SetOp) (cuts []cut) {
+	someWhole := false
+	for i, branch := range n.Branches {
+		if n.Kind == parse.Except && i > 0 && s.isTarget(branch) {
+			absent := &Filter{Kind: NotStored, Span: parse.Span{Start: n.At, End: n.At}, values: s.quantities(rel.RefsTo(n.Columns))}
+			cuts = append(cuts, s.cutOf(n, s.record(absent)))
+		} else if own := s.walk(branch); i == 0 || n.Kind == parse.Union {
+			cuts, someWhole = append(cuts, own...), someWhole || len(own) == 0 && len(s.Sources(branch)) > 0
+		} else {
+			s.note(junction{kind: SideSplit, at: n, name: "the rows to compare with"}, own)
+		}
+	}
+	if someWhole && n.Kind == parse.Union {
+		s.note(junction{kind: UnionSplit, at: n, name: "the union"}, cuts)
+	}
+	return cuts
+}
+
+func every[T any](items []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+}
+
+// isOneOf reports whether a word is among some that spaces part.
+func isOneOf(word, words string) bool { return slices.Contains(strings.Fields(words), word) }
