@@ -102,7 +102,7 @@ func (w *Workspace) checkHooksCanRun(s *verify.Subject) {
 // tiesOf says where the rankings that a model depends on can tie, and by which of its columns the rows that they reach
 // are known.
 func (w *Workspace) tiesOf(query *shape.Query, r *Recommendation) (ties []verify.Tie) {
-	rankings := (&shape.Slice{Query: query}).Ties()
+	rankings := query.Ties()
 	if r != nil && r.Anchor != "" && r.Survivor == nil {
 		rankings = append(rankings, query.Follow(shape.Request{Mode: shape.Since, Columns: []string{r.Anchor}}).Ties...)
 	}

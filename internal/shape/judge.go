@@ -211,3 +211,13 @@ func (t *Table) Origins(source *Source) []string {
 	}
 	return names
 }
+
+// Ties lists the model's own rankings that the output depends on and whose order is not known to be total.
+func (q *Query) Ties() (ties []*Tie) {
+	for _, m := range q.live {
+		if m.ties != nil && m.at.Node == q.Table.ID {
+			ties = append(ties, m.ties)
+		}
+	}
+	return ties
+}

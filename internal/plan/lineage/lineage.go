@@ -150,7 +150,7 @@ type Query struct {
 
 	Project *Project
 
-	tables  map[*rel.Table]*Table
+	tables map[*rel.Table]*Table
 	// renderedClock is true when Jinja has written the time of the run into the SQL.
 	renderedClock bool
 	places

@@ -11,6 +11,8 @@ import (
 	"github.com/incrementalize/incrementalize/internal/app"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/plan/survivor"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -155,12 +157,65 @@ func TestJudgement(t *testing.T) {
 		{"duckdb", "{% set s = 'a' %}{{ config(schema=s) }} " + plain, simple, "cannot_edit"},
 		{"duckdb", "select *, '{{ this }}' as t from EVENTS" + first, simple, "cannot_edit"},
 		{"duckdb", plain, plan.Overrides{Strategy: app.Survivors, Key: []string{"email"}}, "key_refuted"},
+		{"duckdb", "select * from EVENTS {% if is_incremental() %}where v > 9{% endif %}" + first, simple, "cannot_edit"},
+		{"duckdb", "select * from (select id, unnest([v, 1]) as v, _loaded_at from EVENTS" + first + ")", simple, "not_a_deduplication"},
+		{"duckdb", "select distinct on (id) id, v from EVENTS order by all", simple, "not_a_deduplication"},
 		{"trino", plain, simple, "cannot_edit"},
 	} {
 		r := scan(t, writeProject(t, c.adapter, events, c.sql), c.overrides)
 		refused := r.Status == scoring.DoNotRecommend
 		if refused != (c.refusal != "") || refused && !slices.Contains(r.Blocking, c.refusal) || !refused && r.Patch == nil {
 			t.Errorf("%s %s %+v: %s for %v, want refusal %q", c.adapter, c.sql, c.overrides, r.Status, r.Findings, c.refusal)
+		}
+	}
+}
+
+func TestOpenRisks(t *testing.T) {
+	t.Parallel()
+	over := func(parent string) string {
+		return "select id, v from {{ ref('stg') }}" + first + "\n-- models/stg.sql --\n{{ config(materialized='view') }} " + parent
+	}
+	risks := func(sql string) (*app.Recommendation, []scoring.Signal) {
+		r := scan(t, writeProject(t, "duckdb", events+"\nseed kinds: v bigint, label varchar", sql), plan.Overrides{Strategy: app.Survivors})
+		return r, slices.DeleteFunc(slices.Clone(r.Blocking), func(s scoring.Signal) bool {
+			return slices.Contains([]scoring.Signal{"survivor_share_unknown", "seam_unproven", "ranking_ties"}, s)
+		})
+	}
+	for sql, want := range map[string]string{
+		over("select * from EVENTS"):                                                        "[]",
+		"select id, to_usd(v) as usd from EVENTS" + first:                                   "[user_function]",
+		over("select id, to_usd(v) as v, _loaded_at from EVENTS"):                           "[user_function]",
+		over("select e.*, label from EVENTS e left join {{ ref('kinds') }} using (v)"):      "[input_may_change]",
+		"select * from EVENTS {% if target.name == 'prod' %}where v > 9{% endif %}" + first: "[sql_varies]",
+		over("select *, cast('{{ run_started_at }}' as timestamp) as built_at from EVENTS"): "[]",
+		"select id, '{{ run_started_at }}' as built_at from EVENTS" + first:                 "[clock_in_view]",
+	} {
+		if r, got := risks(sql); fmt.Sprint(got) != want || r.Patch == nil {
+			t.Errorf("%s: risks %v, want %s and a patch", sql, got, want)
+		}
+	}
+}
+
+func TestUnanalysedSQLCostsPoints(t *testing.T) {
+	t.Parallel()
+	score := func(findings ...rules.Finding) int {
+		facts := survivor.Facts{ROI: scoring.ROI{Tier: scoring.High}, Accepted: rules.Unanalysed}
+		return survivor.Score(facts, scoring.Plan{Strategy: survivor.Strategy, Match: scoring.MatchKey}, findings).Score
+	}
+	for _, code := range rules.Unanalysed {
+		if got := score(rules.Finding{Code: code}); got >= score() {
+			t.Errorf("with %s the score is %d, and without it %d", code, got, score())
+		}
+	}
+}
+
+func TestInheritedSettingsAreEmptied(t *testing.T) {
+	t.Parallel()
+	const config = "{{ config(incremental_predicates=['v > 0'], merge_update_columns=['v']) }} "
+	winners := scan(t, writeProject(t, "duckdb", events, config+"select * from EVENTS"+first), plan.Overrides{Strategy: app.Survivors}).Patch.Files[1].After
+	for _, setting := range []string{"incremental_predicates", " predicates", "merge_update_columns", "merge_exclude_columns"} {
+		if !strings.Contains(winners, setting+"=[]") {
+			t.Errorf("%s is not emptied:\n%s", setting, winners)
 		}
 	}
 }

@@ -175,9 +175,10 @@ func (s *Slice) windowOf(node rel.Node) (w window, ok bool) {
 		w = window{node: n, function: call.Op, partition: n.Partition, order: n.SortKeys(), frame: call.Written.Over.Frame}
 		w.picks = s.Picks(n) || isOneOf(call.Op, rankFunctions) && rel.Use(s.Root, nil).Columns.Has(n.Column)
 		if w.frame != nil && w.frame.Start.Offset != nil {
-			w.offset = call.Args[slices.IndexFunc(call.Args, func(arg *rel.Expr) bool {
-				return arg.Written == w.frame.Start.Offset || arg == call.Args[len(call.Args)-1]
-			})]
+			// The frame's offsets are the last arguments.
+			if w.offset = call.Args[len(call.Args)-1]; w.frame.End.Offset != nil {
+				w.offset = call.Args[len(call.Args)-2]
+			}
 		}
 		return w, s.used.Has(n.Column)
 	}
