@@ -59,14 +59,14 @@ func (c *Collector) Add(s Statement) {
 		c.addHidden(&s)
 		return
 	}
-	c.writes = appendWrites(c.writes[:0], s.Text, c.models.dialect.EscapesWithBackslash)
+	c.writes = appendWrites(c.writes[:0], s.Text, c.models.dialect)
 	if len(c.writes) == 0 {
 		if s.Destination.Name != "" {
 			c.addHidden(&s)
 		}
 		return
 	}
-	o := originOf(&s)
+	o := originOf(&s, c.models.dialect)
 	c.reads = stagedReads{}
 	position := 0
 	for i := range c.writes {
@@ -138,7 +138,7 @@ func (c *Collector) addHidden(s *Statement) {
 	if w.verb == verbNone {
 		return
 	}
-	o := originOf(s)
+	o := originOf(s, c.models.dialect)
 	switch sender := c.models.sender(o); {
 	case s.Destination.Name != "":
 		c.addWrite(s, o, &w, s.Destination, 0)
@@ -229,7 +229,7 @@ func (c *Collector) traits(s *Statement, o origin, w *write, table, suffix strin
 
 func (c *Collector) appliesSlice(s *Statement, table string) bool {
 	if !c.reads.found {
-		c.reads = findStagedReads(s.Text, c.models.dialect.EscapesWithBackslash)
+		c.reads = findStagedReads(s.Text, c.models.dialect)
 	}
 	return c.reads.applyTo(table)
 }

@@ -16,13 +16,13 @@ func (c *Collector) addHookWork(s *Statement) bool {
 	if !c.models.anyByHook {
 		return false
 	}
-	o := originOf(s)
+	o := originOf(s, c.models.dialect)
 	m := c.models.sender(o)
 	if m == nil || !m.WrittenByHook || isHidden(s.Text) && verbOfType(s.Type) != verbNone {
 		return false
 	}
 	set := setting{environment: o.environment}
-	c.writes, c.reads = appendWrites(c.writes[:0], s.Text, c.models.dialect.EscapesWithBackslash), stagedReads{}
+	c.writes, c.reads = appendWrites(c.writes[:0], s.Text, c.models.dialect), stagedReads{}
 	for i := range c.writes {
 		r := c.writes[i].relation(c.models.dialect)
 		if _, suffix := cutStaging(r.Name); suffix != "" {

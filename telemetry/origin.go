@@ -4,6 +4,9 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 )
 
 // origin is what dbt's comment, tag or labels say of a statement.
@@ -15,13 +18,13 @@ type origin struct {
 }
 
 // originOf lets the comment win over the tag, and the tag over the labels.
-func originOf(s *Statement) (o origin) {
-	text := trimSpace(s.Text)
-	for size := commentSize(text); size > 0; size = commentSize(text) {
-		o.readJSON(text[:size])
-		text = trimSpace(text[size:])
+func originOf(s *Statement, d *dialect.Dialect) (o origin) {
+	scanner := parse.NewScanner(s.Text, d)
+	t := scanner.NextOrComment()
+	for ; t.Kind == parse.TokenComment; t = scanner.NextOrComment() {
+		o.readJSON(t.Text)
 	}
-	if text = strings.TrimRight(text, "; \t\r\n"); o.node == "" && strings.HasSuffix(text, "*/") {
+	if text := strings.TrimRight(s.Text[t.Start:], "; \t\r\n"); o.node == "" && strings.HasSuffix(text, "*/") {
 		o.readJSON(text[max(strings.LastIndex(text, "/*"), 0):])
 	}
 	if strings.HasPrefix(s.Tag, "model.") {

@@ -125,7 +125,7 @@ func writesLegibly(s *Statement) bool {
 			return false
 		}
 	}
-	return utf8.ValidString(s.Text) || !slices.ContainsFunc(appendWrites(nil, s.Text, false), func(w write) bool {
+	return utf8.ValidString(s.Text) || !slices.ContainsFunc(appendWrites(nil, s.Text, anyWarehouse), func(w write) bool {
 		return !utf8.ValidString(string(w.path[0] + w.path[1] + w.path[2]))
 	})
 }
@@ -159,7 +159,7 @@ func onlyAddsRows(s *Statement) bool {
 
 // lastVerb is the last write that a statement's text makes, or else what its type says.
 func lastVerb(s *Statement) verb {
-	if writes := appendWrites(nil, s.Text, false); len(writes) > 0 {
+	if writes := appendWrites(nil, s.Text, anyWarehouse); len(writes) > 0 {
 		return writes[len(writes)-1].verb
 	}
 	return verbOfType(s.Type)

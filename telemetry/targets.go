@@ -111,8 +111,8 @@ func (x *modelIndex) compatible(a, b warehouse.Relation) bool {
 
 // key is the same for all spellings of one relation.
 func (x *modelIndex) key(r warehouse.Relation) warehouse.Relation {
-	if d := x.dialect; d == dialect.Snowflake || d == dialect.Postgres || d == dialect.BigQuery {
-		return r // these can hold two tables whose names differ only in case
+	if x.dialect.CasedTables {
+		return r
 	}
 	return warehouse.Relation{Database: strings.ToLower(r.Database), Schema: strings.ToLower(r.Schema), Name: strings.ToLower(r.Name)}
 }

@@ -35,24 +35,23 @@ func (w *write) relation(d *dialect.Dialect) warehouse.Relation {
 }
 
 // appendWrites appends the writes of each statement in text.
-func appendWrites(writes []write, text string, backslash bool) []write {
-	l := lexer{rest: text, backslash: backslash}
-	for l.next(); l.token != ""; l.next() {
-		for l.accept("begin", "then") { // of a script's block
+func appendWrites(writes []write, text string, d *dialect.Dialect) []write {
+	for c := newCursor(text, d); c.token != ""; c.next() {
+		for c.accept("begin", "then") { // of a script's block
 		}
 		switch {
-		case l.accept("create"):
-			w, definesCode := l.create()
+		case c.accept("create"):
+			w, definesCode := c.create()
 			if definesCode {
 				return writes
 			}
 			writes = appendNamed(writes, w)
-		case l.token.is("with"):
-			writes = l.with(writes)
+		case c.token.is("with"):
+			writes = c.with(writes)
 		default:
-			writes = l.change(writes)
+			writes = c.change(writes)
 		}
-		if !l.skipStatement() {
+		if !c.skipStatement() {
 			break
 		}
 	}
@@ -67,57 +66,57 @@ func appendNamed(writes []write, w write) []write {
 }
 
 // skipStatement moves to the semicolon that ends the statement, and reports whether another may follow.
-func (l *lexer) skipStatement() bool {
-	if l.token != ";" {
-		if end := strings.IndexByte(l.rest, ';'); end < 0 || trimSpace(l.rest[end+1:]) == "" {
+func (c *cursor) skipStatement() bool {
+	if c.token != ";" {
+		if _, after, _ := strings.Cut(c.scanner.Rest(), ";"); strings.TrimSpace(after) == "" {
 			return false
 		}
 	}
-	for l.token != ";" && l.token != "" {
-		l.next()
+	for c.token != ";" && c.token != "" {
+		c.next()
 	}
-	return l.token != ""
+	return c.token != ""
 }
 
 // create reads what follows CREATE. definesCode is true when the statements that follow are stored, not run.
-func (l *lexer) create() (w write, definesCode bool) {
+func (c *cursor) create() (w write, definesCode bool) {
 	for {
-		if l.accept("temp", "temporary", "volatile") {
+		if c.accept("temp", "temporary", "volatile") {
 			w.temporary = true
-		} else if !l.accept("or", "replace", "transient", "local", "global", "unlogged", "secure", "iceberg", "hybrid") {
+		} else if !c.accept("or", "replace", "transient", "local", "global", "unlogged", "secure", "iceberg", "hybrid") {
 			break
 		}
 	}
 	switch {
-	case l.accept("view"):
+	case c.accept("view"):
 		w.verb = verbView
-	case l.accept("table"):
+	case c.accept("table"):
 	default:
-		return write{}, l.accept("procedure", "task", "rule", "trigger")
+		return write{}, c.accept("procedure", "task", "rule", "trigger")
 	}
-	if l.accept("if") {
-		l.accept("not")
-		l.accept("exists")
+	if c.accept("if") {
+		c.accept("not")
+		c.accept("exists")
 	}
-	w.temporary = l.accept("#") || w.temporary
-	if w.path = l.path(); w.verb != verbView {
-		w.verb = l.tableSource()
+	w.temporary = c.accept("#") || strings.HasPrefix(string(c.token), "#") || w.temporary
+	if w.path = c.path(); w.verb != verbView {
+		w.verb = c.tableSource()
 	}
 	return w, false
 }
 
 // tableSource looks past a new table's columns and options for where its rows come from.
-func (l *lexer) tableSource() verb {
-	if l.accept("clone", "shallow", "deep", "copy") && !l.token.is("grants") {
+func (c *cursor) tableSource() verb {
+	if c.accept("clone", "shallow", "deep", "copy") && !c.token.is("grants") {
 		return verbNone
 	}
-	for depth := 0; l.token != ";" && l.token != ""; l.next() {
+	for depth := 0; c.token != ";" && c.token != ""; c.next() {
 		switch {
-		case l.token == "(":
+		case c.token == "(":
 			depth++
-		case l.token == ")":
+		case c.token == ")":
 			depth--
-		case depth == 0 && l.token.is("as"):
+		case depth == 0 && c.token.is("as"):
 			return verbCreate
 		}
 	}
@@ -125,80 +124,80 @@ func (l *lexer) tableSource() verb {
 }
 
 // with reads common table expressions, which may write, and the statement that they lead to.
-func (l *lexer) with(writes []write) []write {
-	for depth := 0; l.token != ";" && l.token != ""; {
-		previous := l.token
-		l.next()
+func (c *cursor) with(writes []write) []write {
+	for depth := 0; c.token != ";" && c.token != ""; {
+		previous := c.token
+		c.next()
 		switch previous {
 		case "(":
 			if depth++; depth == 1 {
-				writes = l.change(writes)
+				writes = c.change(writes)
 			}
 		case ")":
-			if depth--; depth == 0 && l.token != "," && !l.token.is("as") {
-				return l.change(writes)
+			if depth--; depth == 0 && c.token != "," && !c.token.is("as") {
+				return c.change(writes)
 			}
 		}
 	}
 	return writes
 }
 
-// change reads the start of a DML statement, if the lexer is at one.
-func (l *lexer) change(writes []write) []write {
+// change reads the start of a DML statement, if the cursor is at one.
+func (c *cursor) change(writes []write) []write {
 	var w write
 	overwrites := false
 	switch {
-	case l.accept("insert"):
-		w.verb, overwrites = verbInsert, l.accept("overwrite")
-	case l.accept("merge"):
+	case c.accept("insert"):
+		w.verb, overwrites = verbInsert, c.accept("overwrite")
+	case c.accept("merge"):
 		w.verb = verbMerge
-		for l.accept("with", "schema", "evolution") {
+		for c.accept("with", "schema", "evolution") {
 		}
-	case l.accept("update"):
+	case c.accept("update"):
 		w.verb = verbUpdate
-	case l.accept("delete", "truncate"):
+	case c.accept("delete", "truncate"):
 		w.verb = verbDelete
-	case l.accept("copy"):
-		return l.copy(writes)
+	case c.accept("copy"):
+		return c.copy(writes)
 	default:
 		return writes
 	}
-	for l.accept("into", "from", "table", "if", "exists", "only") {
+	for c.accept("into", "from", "table", "if", "exists", "only") {
 	}
-	if w.path = l.path(); overwrites {
+	if w.path = c.path(); overwrites {
 		writes = appendNamed(writes, write{verb: verbDelete, path: w.path})
 	}
 	writes = appendNamed(writes, w)
-	for w.verb == verbDelete && l.accept(",") {
-		w.path = l.path()
+	for w.verb == verbDelete && c.accept(",") {
+		w.path = c.path()
 		writes = appendNamed(writes, w)
 	}
 	return writes
 }
 
 // copy reads a COPY, which inserts unless it copies the table to a file.
-func (l *lexer) copy(writes []write) []write {
-	l.accept("into")
-	w := write{verb: verbInsert, path: l.path()}
+func (c *cursor) copy(writes []write) []write {
+	c.accept("into")
+	w := write{verb: verbInsert, path: c.path()}
 	if w.path[2] == "" {
 		return writes
 	}
-	for l.token != "" && l.token != ";" && !l.token.is("to") {
-		if l.accept("from") {
+	for c.token != "" && c.token != ";" && !c.token.is("to") {
+		if c.accept("from") {
 			return append(writes, w)
 		}
-		l.next()
+		c.next()
 	}
 	return writes
 }
 
 // path reads a dotted name.
-func (l *lexer) path() (path [3]token) {
+func (c *cursor) path() (path [3]token) {
 	push := func(part token) { path = [3]token{path[1], path[2], part} }
-	for l.token.isName() {
-		part := l.token
-		if size := hyphenatedSize(l.rest); size > 0 && !part.quoted() { // a BigQuery project needs no quotes
-			part, l.rest = part+token(l.rest[:size]), l.rest[size:]
+	for c.atName() {
+		part := c.token
+		if !part.quoted() { // a BigQuery project needs no quotes
+			part = token(c.scanner.Name(c.scanned))
 		}
 		if part[0] == '`' && strings.Contains(string(part), ".") { // BigQuery may quote the whole path at once
 			for name := range strings.SplitSeq(part.name(), ".") {
@@ -207,21 +206,14 @@ func (l *lexer) path() (path [3]token) {
 		} else {
 			push(part)
 		}
-		if l.next(); !l.accept(".") {
+		if c.next(); !c.accept(".") {
 			return path
 		}
-		if l.accept(".") { // Snowflake's database..table
+		if c.accept(".") { // Snowflake's database..table
 			push("public")
 		}
 	}
 	return [3]token{}
-}
-
-func hyphenatedSize(text string) (size int) {
-	for size+1 < len(text) && text[size] == '-' && isWordByte(text[size+1]) {
-		size += 1 + wordSize(text[size+1:])
-	}
-	return size
 }
 
 // verbOfType reads the warehouse's word for a statement. A table created by hidden text is taken to have a query.
@@ -269,19 +261,18 @@ type stagedReads struct {
 	bases map[string]bool
 }
 
-func findStagedReads(text string, backslash bool) stagedReads {
+func findStagedReads(text string, d *dialect.Dialect) stagedReads {
 	reads := stagedReads{found: true}
 	if !strings.Contains(text, "dbt_") && !strings.Contains(text, "DBT_") {
 		return reads
 	}
 	reads.bases = map[string]bool{}
-	l := lexer{rest: text, backslash: backslash}
-	for l.next(); l.token != "" && !reads.alias; l.next() {
-		if !l.token.isName() {
+	for c := newCursor(text, d); c.token != "" && !reads.alias; c.next() {
+		if !c.atName() {
 			continue
 		}
-		reads.alias = l.token.is("dbt_internal_source")
-		name := l.token.name()
+		reads.alias = c.token.is("dbt_internal_source")
+		name := c.token.name()
 		if base, suffix := cutStaging(name[strings.LastIndexByte(name, '.')+1:]); suffix != "" {
 			key := strings.ToLower(base)
 			reads.bases[key] = reads.bases[key] || isCutToFit(base, suffix)

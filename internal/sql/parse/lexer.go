@@ -65,7 +65,7 @@ func lex(sql string, d *dialect.Dialect, tokens []token) ([]token, *Error) {
 		case class == classLetter:
 			t.kind, i = l.word(i)
 		case class != classPunctuation:
-			if t.kind, i = l.other(i); t.kind == tokenEnd {
+			if t.kind, i = l.other(i); t.kind == tokenEnd || t.kind == TokenComment {
 				continue
 			}
 		case c == '(':
@@ -136,7 +136,7 @@ func (l *lexer) wordEnd(i int) int {
 // isWideSpace counts a byte order mark as space anywhere, because dbt pastes one file into another.
 func isWideSpace(r rune) bool { return r == '\uFEFF' || unicode.IsSpace(r) }
 
-// other scans what starts with neither a letter nor punctuation. The kind is tokenEnd for space and comments.
+// other scans what starts with neither a letter nor punctuation. The kind is tokenEnd for space.
 func (l *lexer) other(i int) (TokenKind, int) {
 	c, next := l.sql[i], l.at(i+1)
 	switch {
@@ -149,17 +149,17 @@ func (l *lexer) other(i int) (TokenKind, int) {
 		return TokenString, l.quoted(i, style)
 	case c == '"', c == '`' && l.syntax.Backticks:
 		return TokenQuoted, l.quoted(i, nameStyle(l.dialect))
-	case c == '-' && next == '-', c == '/' && next == '/' && l.syntax.SlashComments, c == '#' && l.syntax.HashComments:
-		return tokenEnd, l.lineComment(i)
-	case c == '/' && next == '*':
-		return tokenEnd, l.blockComment(i)
 	case c == '#' && l.syntax.HashNames && classes[next] == classLetter, c == '$' && classes[next] == classDigit:
 		return TokenWord, l.wordEnd(i + 1)
+	case c == '-' && next == '-', c == '/' && next == '/' && l.syntax.SlashComments, c == '#' && l.syntax.HashComments:
+		return TokenComment, l.lineComment(i)
+	case c == '/' && next == '*':
+		return TokenComment, l.blockComment(i)
 	case c == '$':
 		return l.dollar(i)
 	case classes[c] == classOperator:
 		return TokenSymbol, l.operator(i)
-	case c < utf8.RuneSelf:
+	case isStray(c):
 		return tokenEnd, l.fail(i, "unexpected character "+describe(l.sql[i:i+1]))
 	}
 	if r, size := utf8.DecodeRuneInString(l.sql[i:]); isWideSpace(r) {
@@ -167,6 +167,9 @@ func (l *lexer) other(i int) (TokenKind, int) {
 	}
 	return TokenWord, l.wordEnd(i)
 }
+
+// isStray is true for a byte that starts no token.
+func isStray(c byte) bool { return classes[c] == 0 && c < utf8.RuneSelf && c != '\'' && c != '"' }
 
 // followsOperand tells the dot of data.2024_events from that of .5.
 func (l *lexer) followsOperand(i int) bool {

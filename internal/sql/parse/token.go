@@ -24,7 +24,8 @@ const (
 	TokenQuoted           // a quoted name
 	TokenNumber
 	TokenString
-	TokenSymbol // an operator or punctuation
+	TokenSymbol  // an operator or punctuation
+	TokenComment // only a [Scanner] gives these
 )
 
 // Token is one token of SQL. Text is exactly as written, quotes included.
