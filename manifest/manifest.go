@@ -7,9 +7,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Manifest is the project as dbt parsed it: manifest.json.
@@ -136,22 +136,17 @@ func byID(entries []entry) map[string]value {
 func decodeAll[T any](entries []entry, decode func(entry) *T) []*T {
 	const batch = 64
 	decoded := make([]*T, len(entries))
-	var taken atomic.Int64
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(entries)/batch+1) {
-		workers.Go(func() {
-			for {
-				start := int(taken.Add(batch)) - batch
-				if start >= len(entries) {
-					return
-				}
-				for i := start; i < min(start+batch, len(entries)); i++ {
-					decoded[i] = decode(entries[i])
-				}
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for start := 0; start < len(entries); start += batch {
+		workers.Go(func() error {
+			for i := start; i < min(start+batch, len(entries)); i++ {
+				decoded[i] = decode(entries[i])
 			}
+			return nil
 		})
 	}
-	workers.Wait()
+	_ = workers.Wait() // none fails
 	return slices.DeleteFunc(decoded, func(item *T) bool { return item == nil })
 }
 

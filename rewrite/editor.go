@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/prose"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 )
@@ -133,35 +134,21 @@ func comment(plan Plan) string {
 		return ""
 	}
 	var lines strings.Builder
-	wrapWords(&lines, plan.Summary, "    ")
+	writeParagraph(&lines, plan.Summary, "    ")
 	if len(plan.Assumptions) > 0 {
-		wrapWords(&lines, "Assumes that:", "    ")
+		writeParagraph(&lines, "Assumes that:", "    ")
 	}
 	for _, assumption := range plan.Assumptions {
-		wrapWords(&lines, assumption, "    - ")
+		writeParagraph(&lines, assumption, "    - ")
 	}
 	if len(plan.Warnings) > 0 {
-		wrapWords(&lines, "VERIFY BEFORE MERGING: "+strings.Join(plan.Warnings, ", ")+".", "    ")
+		writeParagraph(&lines, "VERIFY BEFORE MERGING: "+strings.Join(plan.Warnings, ", ")+".", "    ")
 	}
 	return "{#\n" + jinja.CommentSafe(lines.String()) + "#}\n"
 }
 
-// wrapWords writes a paragraph whose later lines are indented as far as its prefix.
-func wrapWords(out *strings.Builder, text, prefix string) {
-	out.WriteString(prefix)
-	width := len(prefix)
-	for word := range strings.FieldsSeq(text) {
-		switch {
-		case width == len(prefix):
-		case width+1+len(word) > commentWidth:
-			out.WriteString("\n" + strings.Repeat(" ", len(prefix)))
-			width = len(prefix)
-		default:
-			out.WriteByte(' ')
-			width++
-		}
-		out.WriteString(word)
-		width += len(word)
-	}
-	out.WriteByte('\n')
+// writeParagraph writes a paragraph whose later lines are indented as far as its prefix.
+func writeParagraph(out *strings.Builder, text, prefix string) {
+	lines := prose.Wrap(strings.Join(strings.Fields(text), " "), commentWidth-len(prefix))
+	out.WriteString(prefix + strings.Join(lines, "\n"+strings.Repeat(" ", len(prefix))) + "\n")
 }

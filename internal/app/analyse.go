@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/shape"
@@ -137,16 +138,12 @@ func faultText(fault any) string {
 
 // inParallel calls work with each index below n, starting them in order.
 func inParallel(n, workers int, work func(i int)) {
-	var next atomic.Int64
-	var group sync.WaitGroup
-	for range min(n, workers) {
-		group.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				work(i)
-			}
-		})
+	var group errgroup.Group
+	group.SetLimit(max(1, workers))
+	for i := range n {
+		group.Go(func() error { work(i); return nil })
 	}
-	group.Wait()
+	_ = group.Wait() // none fails
 }
 
 // Finding is a rule that fired, placed in the project's files.

@@ -39,7 +39,7 @@ func (e engine) pairColumns(a, b warehouse.Column) column {
 	c := column{name: a.Name, readType: a.Type, class: x, cast: !strings.EqualFold(a.Type, b.Type)}
 	if x == dialect.Float && y == dialect.Float {
 		// The baseline sets it, so B cannot excuse itself by keeping fewer digits.
-		if c.tolerance = doubleTolerance; slices.Contains(e.singles, strings.ToLower(a.Type)) {
+		if c.tolerance = doubleTolerance; slices.Contains(e.Singles, strings.ToLower(a.Type)) {
 			c.tolerance = singleTolerance
 		}
 	}
@@ -51,8 +51,8 @@ func (e engine) pairColumns(a, b warehouse.Column) column {
 		if c.read[side] = e.dialect.Quote(stored.Name); c.cast {
 			c.read[side], c.lost[side] = e.convert(c.read[side], stored.Type, c)
 		}
-		if e.trimScale != "" && strings.EqualFold(c.readType, e.anyDecimal) {
-			c.read[side] = e.trimScale + "(" + c.read[side] + ")"
+		if e.TrimScale != "" && strings.EqualFold(c.readType, e.AnyDecimal) {
+			c.read[side] = e.TrimScale + "(" + c.read[side] + ")"
 		}
 	}
 	return c
@@ -64,7 +64,7 @@ func (e engine) commonType(a, b string) (string, dialect.Class) {
 	numbers := isNumber(x) && isNumber(y)
 	switch {
 	case numbers && (x == dialect.Float || y == dialect.Float):
-		return e.double, dialect.Float
+		return e.Double, dialect.Float
 	case numbers && x == y:
 		return e.widestDecimal(max(scale(a), scale(b))), x
 	case numbers:
@@ -72,17 +72,17 @@ func (e engine) commonType(a, b string) (string, dialect.Class) {
 	case !x.IsTime() || !y.IsTime():
 		return asText, dialect.String
 	case x == dialect.ZonedTimestamp || y == dialect.ZonedTimestamp:
-		return e.zoned, dialect.ZonedTimestamp
+		return e.Zoned, dialect.ZonedTimestamp
 	}
-	return e.timestamp, dialect.Timestamp
+	return e.Timestamp, dialect.Timestamp
 }
 
-// maxDigits is the precision of the widest decimal, where there is no flavour.anyDecimal.
+// maxDigits is the precision of the widest decimal, where there is no AnyDecimal.
 const maxDigits = 38
 
 func (e engine) widestDecimal(scale int) string {
-	if e.anyDecimal != "" {
-		return e.anyDecimal
+	if e.AnyDecimal != "" {
+		return e.AnyDecimal
 	}
 	return fmt.Sprintf("decimal(%d, %d)", maxDigits, scale)
 }
@@ -102,9 +102,9 @@ func (e engine) convert(x, own string, to column) (read, lost string) {
 		// A float stands for its exact value and for its shortest spelling. Warehouses differ in which a cast gives.
 		exact := e.widestDecimal(scale(own))
 		fits = fmt.Sprintf("%s in (%s, %s)", cast(x, exact), cast(read, exact), cast(e.dialect.Text(read), exact))
-	case e.anyDecimal == "": // the other side's scale leaves fewer digits before the point
-		bound := cast(fmt.Sprintf("'1e%d'", maxDigits-scale(to.readType)), e.double)
-		fits = fmt.Sprintf("abs(%s) < %s", cast(x, e.double), bound)
+	case e.AnyDecimal == "": // the other side's scale leaves fewer digits before the point
+		bound := cast(fmt.Sprintf("'1e%d'", maxDigits-scale(to.readType)), e.Double)
+		fits = fmt.Sprintf("abs(%s) < %s", cast(x, e.Double), bound)
 		read = "case when " + fits + " then " + read + " end"
 	default:
 		return read, ""
@@ -119,8 +119,8 @@ func (e engine) text(x, typeName string) string {
 	switch class := dialect.Classify(typeName); {
 	case class == dialect.Boolean: // which Redshift cannot cast
 		return e.dialect.Text(fmt.Sprintf("case when %s then 'true' when not %[1]s then 'false' end", x))
-	case class == dialect.Other && e.opaque != nil && e.opaque.MatchString(strings.ToLower(typeName)):
-		return e.serialize + "(" + x + ")"
+	case class == dialect.Other && e.Opaque != nil && e.Opaque.MatchString(strings.ToLower(typeName)):
+		return e.Serialize + "(" + x + ")"
 	}
 	return e.dialect.Text(x)
 }

@@ -39,7 +39,7 @@ func (e engine) compareSchemas(ctx context.Context, a, b listing, options Option
 	unused := describeOptions(options)
 	for _, name := range a.tables {
 		i := slices.IndexFunc(s.OnlyInB, func(other string) bool {
-			return name == other || e.foldsTables && strings.EqualFold(name, other)
+			return name == other || e.FoldsTables && strings.EqualFold(name, other)
 		})
 		if i < 0 {
 			s.OnlyInA = append(s.OnlyInA, name)

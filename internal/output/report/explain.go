@@ -7,6 +7,7 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/app"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/prose"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
@@ -42,7 +43,7 @@ func (c *console) section(s section, indent string) {
 		c.citation(reason, indent)
 	}
 	if s.Quote != "" {
-		for _, line := range wrapWords(inert(s.Quote), min(c.room(), maxProse)-len(indent+"> ")) {
+		for _, line := range prose.Wrap(inert(s.Quote), min(c.room(), maxProse)-len(indent+"> ")) {
 			c.println(indent + "> " + line)
 		}
 	}

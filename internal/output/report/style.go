@@ -6,6 +6,8 @@ import (
 	"unicode"
 
 	"github.com/mattn/go-runewidth"
+
+	"github.com/incrementalize/incrementalize/internal/prose"
 )
 
 // Style says how text is shown. The zero value is a pipe: no colour, and nothing wrapped or cut short.
@@ -68,7 +70,7 @@ func (c *console) prose(lead string, colour ink, text string) {
 	if c.room() > 0 {
 		width = max(min(c.room(), maxProse)-indent, 1)
 	}
-	for _, line := range wrapWords(inert(text), width) {
+	for _, line := range prose.Wrap(inert(text), width) {
 		c.println(lead + c.paint(colour, line))
 		lead = strings.Repeat(" ", indent)
 	}
@@ -77,26 +79,6 @@ func (c *console) prose(lead string, colour ink, text string) {
 func (c *console) flush(w io.Writer) error {
 	_, err := io.WriteString(w, c.String())
 	return err
-}
-
-// wrapWords breaks text at spaces. A word longer than the width stays whole, so that it can be copied.
-func wrapWords(text string, width int) []string {
-	if width <= 0 || cells.StringWidth(text) <= width {
-		return []string{text}
-	}
-	var lines []string
-	line := ""
-	for word := range strings.SplitSeq(text, " ") {
-		switch {
-		case line == "":
-			line = word
-		case cells.StringWidth(line)+1+cells.StringWidth(word) <= width:
-			line += " " + word
-		default:
-			lines, line = append(lines, line), word
-		}
-	}
-	return append(lines, line)
 }
 
 // steers reports whether a character can move the cursor, end the line or reorder the text around it.

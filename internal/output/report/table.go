@@ -3,6 +3,8 @@ package report
 import (
 	"slices"
 	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/prose"
 )
 
 const (
@@ -74,7 +76,7 @@ func (c *console) table(g grid, inkOf func(row int) ink) {
 		shown, more := slices.Clone(row[:len(l.widths)]), []string(nil)
 		last := len(shown) - 1
 		if l.prose > 0 {
-			more = wrapWords(shown[last], l.prose)
+			more = prose.Wrap(shown[last], l.prose)
 			shown[last], more = more[0], more[1:]
 		}
 		for i := range shown {

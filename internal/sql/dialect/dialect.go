@@ -27,9 +27,13 @@ type Dialect struct {
 	Syntax Syntax
 	// RowHash has no Name where no hash function is known.
 	RowHash RowHash
+	// Comparison is nil where tables cannot be compared.
+	Comparison *Comparison
 
 	Fold       Fold
 	IdentQuote string
+	// CasedTables is true when two tables' names may differ only in case.
+	CasedTables bool
 	// EscapesWithBackslash is true where a backslash in a string literal starts an escape.
 	EscapesWithBackslash bool
 

@@ -2,8 +2,8 @@ package dialect
 
 // Snowflake leaves out insert_overwrite, which there replaces the whole table.
 var Snowflake = &Dialect{
-	Name: "snowflake", Title: "Snowflake", Syntax: snowflakeSyntax, RowHash: snowflakeHash,
-	Fold: FoldUpper, IdentQuote: `"`, EscapesWithBackslash: true,
+	Name: "snowflake", Title: "Snowflake", Syntax: snowflakeSyntax, RowHash: snowflakeHash, Comparison: snowflakeComparison,
+	Fold: FoldUpper, CasedTables: true, IdentQuote: `"`, EscapesWithBackslash: true,
 	builtIns:      lazyBuiltIns("snowflake"),
 	Strategies:    []string{"merge", "append", "delete+insert", "microbatch"},
 	DynamicTables: true, NestedRecursion: true, OwnOffsets: true,
@@ -22,8 +22,8 @@ var Snowflake = &Dialect{
 
 // BigQuery has an adapter that rejects append and delete+insert.
 var BigQuery = &Dialect{
-	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax, RowHash: bigQueryHash,
-	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
+	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax, RowHash: bigQueryHash, Comparison: bigQueryComparison,
+	Fold: FoldNone, CasedTables: true, IdentQuote: "`", EscapesWithBackslash: true,
 	builtIns:    lazyBuiltIns("bigquery"),
 	Strategies:  []string{"merge", "insert_overwrite", "microbatch"},
 	Partitioned: true, StrictTimeTypes: true, ZonedByDefault: true, GroupsByAlias: true,
@@ -42,7 +42,7 @@ var BigQuery = &Dialect{
 
 // Redshift merges slowly, so large tables are matched by delete+insert.
 var Redshift = &Dialect{
-	Name: "redshift", Title: "Redshift", Syntax: redshiftSyntax, RowHash: redshiftHash,
+	Name: "redshift", Title: "Redshift", Syntax: redshiftSyntax, RowHash: redshiftHash, Comparison: redshiftComparison,
 	Fold: FoldLower, IdentQuote: `"`, EscapesWithBackslash: true,
 	builtIns:   lazyBuiltIns("redshift"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
@@ -61,8 +61,8 @@ var Redshift = &Dialect{
 
 // Postgres merges from server version 15.
 var Postgres = &Dialect{
-	Name: "postgres", Title: "Postgres", Syntax: postgresSyntax, RowHash: postgresHash,
-	Fold: FoldLower, IdentQuote: `"`,
+	Name: "postgres", Title: "Postgres", Syntax: postgresSyntax, RowHash: postgresHash, Comparison: postgresComparison,
+	Fold: FoldLower, CasedTables: true, IdentQuote: `"`,
 	builtIns:   lazyBuiltIns("postgres"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true, RefreshesByUnit: true,
@@ -81,7 +81,7 @@ var Postgres = &Dialect{
 
 // DuckDB merges from dbt 1.10.
 var DuckDB = &Dialect{
-	Name: "duckdb", Title: "DuckDB", Syntax: duckDBSyntax, RowHash: duckDBHash,
+	Name: "duckdb", Title: "DuckDB", Syntax: duckDBSyntax, RowHash: duckDBHash, Comparison: duckDBComparison,
 	Fold: FoldNone, IdentQuote: `"`,
 	builtIns:   lazyBuiltIns("duckdb"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
@@ -101,7 +101,7 @@ var DuckDB = &Dialect{
 
 // Databricks has an adapter that quotes keys itself.
 var Databricks = &Dialect{
-	Name: "databricks", Title: "Databricks", Syntax: databricksSyntax, RowHash: databricksHash,
+	Name: "databricks", Title: "Databricks", Syntax: databricksSyntax, RowHash: databricksHash, Comparison: databricksComparison,
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
 	builtIns:   lazyBuiltIns("databricks"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},

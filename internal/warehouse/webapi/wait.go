@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
@@ -19,21 +21,29 @@ type Transient func(error) (header http.Header, ok bool)
 
 // Retry repeats call while it fails in a transient way. The pauses double, and are at least what Retry-After asks.
 func Retry[T any](ctx context.Context, transient Transient, call func() (T, error)) (T, error) {
-	for attempt := 1; ; attempt++ {
+	pauses := &patient{BackOff: &backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: time.Minute}}
+	return backoff.Retry(ctx, func() (T, error) {
 		value, err := call()
-		if err == nil || attempt == attempts {
-			return value, err
+		if err == nil {
+			return value, nil
 		}
 		header, ok := transient(err)
 		if !ok {
-			return value, err
+			return value, backoff.Permanent(err)
 		}
 		seconds, _ := strconv.Atoi(header.Get("Retry-After")) // absent, or a date
-		if err := sleep(ctx, max(firstRetry<<(attempt-1), time.Duration(seconds)*time.Second)); err != nil {
-			return value, err
-		}
-	}
+		pauses.asked = time.Duration(seconds) * time.Second
+		return value, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(attempts))
 }
+
+// patient pauses for at least as long as the server last asked.
+type patient struct {
+	backoff.BackOff
+	asked time.Duration
+}
+
+func (p *patient) NextBackOff() time.Duration { return max(p.BackOff.NextBackOff(), p.asked) }
 
 // Poll calls ask until it is done or fails, less often as time goes by.
 func Poll(ctx context.Context, ask func() (done bool, err error)) error {
