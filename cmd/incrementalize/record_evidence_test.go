@@ -183,14 +183,14 @@ func TestOnlyTheTimesThatAPlanFollowsAreStored(t *testing.T) {
 		"renamed":   {"birth_date as since, diagnosis_date", "diagnosis_date"},
 		"born":      {"birth_date", ""},
 	}
-	archive := duckDBProfile + "-- sources --\npeople: ?\n"
+	archive := []byte(duckDBProfile + "-- sources --\npeople: ?\n")
 	statements := []string{"create schema raw", `create table raw.people as select range as person_id, date '1950-01-01' + range::int * 31 as birth_date,
 		current_date - range::int as diagnosis_date, current_date - to_days(range::int) as created_at, current_date - to_hours(range * 9) as updated_at from range(1, 501)`}
 	for name, model := range models {
-		archive += fmt.Sprintf("-- models/%s.sql --\nselect person_id, %s from {{ source('raw', 'people') }}\n", name, model.columns)
+		archive = fmt.Appendf(archive, "-- models/%s.sql --\nselect person_id, %s from {{ source('raw', 'people') }}\n", name, model.columns)
 		statements = append(statements, fmt.Sprintf("create table %s as select person_id, %s from raw.people", name, model.columns))
 	}
-	project := projecttest.Write(t, archive)
+	project := projecttest.Write(t, string(archive))
 	execute(t, project, statements...)
 	noteBuild(project, 0, slices.Collect(maps.Keys(models))...)
 	succeed(t, project.Dir, "record", "--ignore-roi")

@@ -110,7 +110,7 @@ func (w *Workspace) finishExact(c *candidate) {
 	}
 
 	result := w.PlanExact(c.Node)
-	c.Findings, c.Understood = append(result.Findings, w.lostSwitch(c.Node, c.editor)...), result.Query != nil
+	c.Findings, c.Understood = slices.Concat(result.Findings, w.lostSwitch(c.Node, c.editor)), result.Query != nil
 	if c.obstacle != nil && c.obstacle.Code != rules.PythonModel {
 		c.Findings = append(c.Findings, *c.obstacle)
 	}
