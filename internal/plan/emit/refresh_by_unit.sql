@@ -647,11 +647,12 @@
     {% for row in run_query(others) %}{% do run_query('revoke all on ' ~ name ~ ' from ' ~ row[0]) %}{% endfor %}
 {% endmacro %}
 
-{# Readers keep the old table until the new one is whole. Redshift inherits this. #}
+{# Readers keep the old table until the new one is whole. Redshift inherits this, and there the drop commits. #}
 {% macro postgres__by_unit_rebuild(table, sql) %}
     {% set new, old = make_intermediate_relation(table), make_backup_relation(table, 'table') %}
     {% call statement() %}{{ get_create_table_as_sql(false, new, sql) }}{% endcall %}
     {% do create_indexes(new) %}
+    {% do apply_grants(new, config.get('grants'), should_revoke=false) %}
     {% do adapter.rename_relation(table, old) %}
     {% do adapter.rename_relation(new, table) %}
     {% do adapter.drop_relation(old) %}
@@ -663,9 +664,14 @@
 {% macro default__by_unit_sql() %}{{ return(none) }}{% endmacro %}
 {% macro redshift__by_unit_sql() %}{{ return(none) }}{% endmacro %}
 
-{# Snowflake writes CREATE OR REPLACE here. #}
 {% macro default__by_unit_rebuild(table, sql) %}
     {% call statement() %}{{ get_create_table_as_sql(false, table, sql) }}{% endcall %}
+{% endmacro %}
+
+{% macro snowflake__by_unit_rebuild(table, sql) %}
+    {% set new = table.incorporate(table_format=adapter.build_catalog_relation(config.model).table_format) %}
+    {% do adapter.drop_relation(load_cached_relation(table)) if new.needs_to_drop(load_cached_relation(table)) %}
+    {% do default__by_unit_rebuild(new, sql) %}
 {% endmacro %}
 
 {% macro bigquery__by_unit_rebuild(table, sql) %}

@@ -1,0 +1,155 @@
+package proptest_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/internal/testkit/macrorun"
+)
+
+// A trap is a model and loads that would catch out a plausible way of detecting, routing or narrowing.
+type trap struct {
+	sql, unit string
+	// loads starts with the one that makes the inputs.
+	loads []string
+	// mayDecline lets the planner escape the trap by refusing the unit.
+	mayDecline bool
+}
+
+const (
+	customersAndOrders = `create table shop.customers as from (values (1, 'north'), (2, 'north'), (3, 'south')) c(customer_id, region);
+		create table shop.orders as from (values (1, 1, 'web', date '2024-01-01', 10), (2, 2, 'shop', date '2024-01-10', 20))
+			o(order_id, customer_id, channel, day, amount);`
+	ordersAndItems = `create table shop.orders as from (values (1, 1, 10), (2, 1, 20), (3, 2, 30)) o(order_id, customer_id, amount);
+		create table shop.items as from (values (1, 1, 5), (2, 2, 6), (3, 3, 7)) i(item_id, order_id, quantity);`
+	newCustomer       = "insert into shop.customers values (4, 'north')"
+	orderLeavesTheWeb = "update shop.orders set channel = null where order_id = 1"
+	orderAndCustomer  = "delete from shop.orders where order_id = 1; update shop.customers set region = 'south'"
+	totals            = "select order_id, sum(quantity) as total from shop.orders left join shop.items using (order_id) group by order_id"
+)
+
+// unseenChange is a trap in which only the checksum of k's rows shows a change.
+func unseenChange(before, after string) trap {
+	create := "create or replace table shop.facts as from (values "
+	return trap{sql: "select k, a, cast(b as text) as b from shop.facts", unit: "k", loads: []string{create + before + ") f(k, a, b)", create + after + ") f(k, a, b)"}}
+}
+
+var traps = map[string]trap{
+	"strings that hash alike":  unseenChange("(1, 0, 'SKU-0000-LOT0004')", "(1, 0, 'SKU-0009-LOT0009')"),
+	"decimals that hash alike": unseenChange("(1, 0, 0.00::decimal(38, 2))", "(1, 0, (-0.01)::decimal(38, 2))"),
+	"an empty list for a NULL": unseenChange("(1, 0, null::int[])", "(1, 0, []::int[])"),
+	"values swapped":           unseenChange("(1, 177::bigint, 33::bigint), (1, 891, 40)", "(1, 177::bigint, 40::bigint), (1, 891, 33)"),
+	"a pair of duplicates":     unseenChange("(1, 1, 1), (1, 1, 1)", "(1, 2, 2), (1, 2, 2)"),
+	"an item moves":            {sql: totals, unit: "order_id", loads: []string{ordersAndItems, "update shop.items set order_id = 2 where item_id = 1"}},
+	"bounds wider than the keys": {
+		sql: totals, unit: "order_id", loads: []string{ordersAndItems, "update shop.items set quantity = 0 where order_id in (1, 3)"},
+	},
+	"a unit from the optional side": {
+		sql: "select o.channel, count(*) as n from shop.customers left join shop.orders o using (customer_id) group by 1", unit: "channel",
+		loads: []string{customersAndOrders, newCustomer, orderLeavesTheWeb}, mayDecline: true,
+	},
+	"a default for the optional side": {
+		sql: "select coalesce(o.channel, 'direct') as channel, count(*) as n from shop.customers left join shop.orders o using (customer_id) group by 1", unit: "channel",
+		loads: []string{customersAndOrders, newCustomer, orderLeavesTheWeb}, mayDecline: true,
+	},
+	"a NULL under not in": {
+		sql: "select c.customer_id from shop.customers c where c.customer_id not in (select o.customer_id from shop.orders o)", unit: "customer_id",
+		loads: []string{customersAndOrders, "insert into shop.orders (order_id) values (9)", "delete from shop.orders where order_id = 9"},
+	},
+	"a CTE with two readers": {
+		sql: `with o as (select * from shop.orders), means as (select customer_id, avg(amount) as mean from o group by 1)
+			select order_id, amount - mean as above from o join means using (customer_id)`, unit: "order_id",
+		loads: []string{ordersAndItems, "update shop.orders set amount = 0 where order_id = 1", "update shop.orders set customer_id = 2 where order_id = 2"},
+	},
+	"both sides of a join change": {
+		sql: "select c.region, o.day, count(*) as n from shop.orders o join shop.customers c using (customer_id) group by all", unit: "day",
+		loads: []string{customersAndOrders, orderAndCustomer},
+	},
+	"a unit from both sides of a join": {
+		sql: "select c.region, o.day, count(*) as n from shop.orders o join shop.customers c using (customer_id) group by all", unit: "region day",
+		loads: []string{customersAndOrders, orderAndCustomer}, mayDecline: true,
+	},
+	"a lookup behind a ranking": {
+		sql: `select o.customer_id, i.quantity from shop.orders o join shop.items i using (order_id)
+			qualify row_number() over (partition by o.customer_id order by i.quantity desc) = 1`, unit: "customer_id",
+		loads: []string{ordersAndItems, "update shop.items set quantity = 9 where item_id = 1", "delete from shop.items where item_id = 1"},
+	},
+	"a frame of rows": {
+		sql: "select day, lag(amount) over (order by day) as previous from shop.orders", unit: "day",
+		loads: []string{customersAndOrders, "update shop.orders set amount = 0 where order_id = 1"}, mayDecline: true,
+	},
+	"a rollup": {
+		sql: "select day, count(*) as n from shop.orders group by rollup (day)", unit: "day",
+		loads: []string{customersAndOrders, "delete from shop.orders where order_id = 1"}, mayDecline: true,
+	},
+	"bounds in nanoseconds, and NULL": {
+		sql: "select seen, count(*) as n from shop.facts group by seen", unit: "seen",
+		loads: []string{
+			"create table shop.facts as select make_timestamp_ns(1700000000000000000 + range) as seen from range(9)",
+			"insert into shop.facts values ('2023-11-14 22:13:20.000000007'), (null)", "insert into shop.facts values ('infinity'), (null)",
+		},
+	},
+	"a unit with a collation": {
+		sql: "select name, count(*) as n from shop.facts group by name", unit: "name",
+		loads: []string{
+			"create table shop.facts (name text collate nocase); insert into shop.facts values ('ann'), ('bob')",
+			"insert into shop.facts values ('ANN')", "delete from shop.facts where ascii(name) = 97", "update shop.facts set name = 'Bob' where name = 'bob'",
+		},
+	},
+	"a join with a collation and a cast": {
+		sql: "select facts.id, labels.label from shop.facts join shop.labels on labels.name = facts.name and labels.code = facts.code", unit: "id",
+		loads: []string{
+			`create table shop.facts as from (values (1, 'ann', '01'), (2, 'bob', '2')) f(id, name, code);
+			create table shop.labels (name text collate nocase, code int, label text); insert into shop.labels values ('ANN', 1, 'old')`,
+			"update shop.labels set label = 'new'", "insert into shop.labels values ('Bob', 2, 'late')",
+		},
+	},
+}
+
+func TestKnownTraps(t *testing.T) {
+	runner := macrorun.Start(t)
+	for name, trap := range traps {
+		t.Run(name, func(t *testing.T) {
+			c, planned := trap.plan()
+			if !planned {
+				if !trap.mayDecline {
+					t.Error("declined")
+				}
+				return
+			}
+			outcome := runner.Play(t, c)
+			if fault := faultOf(c, outcome); fault != "" || len(outcome.Runs) != len(c.Loads) {
+				t.Fatalf("%s\n%+v", fault, outcome)
+			}
+			for _, run := range outcome.Runs[1:] {
+				if !run.Refreshed() {
+					t.Errorf("a run proves nothing: %s", run.Log)
+				}
+			}
+		})
+	}
+}
+
+var createdTable = regexp.MustCompile(`table (shop\.(\w+))`)
+
+func (tr trap) plan() (macrorun.Case, bool) {
+	c := macrorun.Case{Database: "memory", Schema: "shop", SQL: tr.sql}
+	model := exact.Model{ID: "model.shop.mart", Name: "mart", SQL: tr.sql, Dialect: dialect.DuckDB, Path: []string{"shop", "mart"}, Unit: strings.Fields(tr.unit)}
+	for _, match := range createdTable.FindAllStringSubmatch(tr.loads[0], -1) {
+		relation, table := match[1], &rel.Table{ID: "model." + match[1], Name: match[2]}
+		model.Inputs = append(model.Inputs, exact.Input{Table: table, Relation: relation, Path: strings.Split(relation, ".")})
+		c.Inputs = append(c.Inputs, macrorun.Input{ID: table.ID, Relation: relation})
+	}
+	for _, load := range tr.loads {
+		c.Loads = append(c.Loads, []string{load})
+	}
+	result := exact.Plan(model)
+	if result.Plan != nil {
+		c.Plan = *result.Plan
+	}
+	return c, result.Plan != nil
+}
