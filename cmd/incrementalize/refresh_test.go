@@ -118,6 +118,11 @@ var distrustStories = []story{
 		name: "hook_writes", config: ", post_hook='update {{ this }} set total = total * 100'", rebuilt: strings.Replace(orderTotals, "sum(", "100 * sum(", 1),
 		scenes: []scene{firstRun, {load: raiseItem, logs: "full build, since something else wrote to the table"}},
 	},
+	{
+		name: "hook_rewrites", only: "postgres", config: ", post_hook='alter table {{ this }} alter total type bigint using total * 100'",
+		rebuilt: strings.Replace(orderTotals, "sum(", "100 * sum(", 1),
+		scenes:  []scene{firstRun, {load: raiseItem, logs: "full build, since something else wrote to the table"}},
+	},
 }
 
 var editStories = []story{

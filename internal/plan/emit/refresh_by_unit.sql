@@ -329,7 +329,7 @@
 
 {# A table's identity is what it holds, so a clone, another branch's build and a stray UPDATE all show. #}
 {% macro by_unit_measure(columns, condition='true') %}
-    {% set mark = by_unit_dialect().row_mark or by_unit_row_hash(columns) %}
+    {% set mark = by_unit_dialect().get('row_mark', '').format(by_unit_literal(this)) or by_unit_row_hash(columns) %}
     {% set row = run_query('select count(*), cast(coalesce(sum({0}), 0) as text) from {1} where {2}'.format(mark, this, condition))[0] %}
     {{ return({'columns': columns, 'rows': row[0] | int, 'sum': row[1] | int}) }}
 {% endmacro %}
@@ -585,7 +585,7 @@
 
 {#
     hash       Postgres's own hashes of numbers and times have only 32 bits, so the row's text is hashed.
-    row_mark   The id of the transaction that wrote a row is far cheaper to read than its values.
+    row_mark   Any write gives a row a new place, transaction or file, which are far cheaper to read than its values.
     same       Arrays count NULLs as equal too, and unlike IS NOT DISTINCT FROM they can be joined by hash.
                Each CASE only brings its side to the type that the two have in common.
 #}
@@ -593,7 +593,7 @@
     {{ return({
         'hash': '(hashtextextended(cast(row({0}) as text), 0) & 1152921504606846975)',
         'hash_parts': [('(double precision|real)$', 'float8send({0})'), ('', '{0}')],
-        'row_mark': 'cast(cast(xmin as text) as bigint)',
+        'row_mark': 'hashtidextended(ctid, cast(cast(xmin as text) as bigint) + (select cast(pg_relation_filenode({0}) as bigint)))',
         'same': 'array[case when true then {a} else {b} end] = array[case when false then {a} else {b} end] and ({a} is null) = ({b} is null)',
         'columns': 'select attname, format_type(atttypid, atttypmod), cast(cast(attcollation as regcollation) as text) from pg_attribute'
             ~ ' where attrelid = cast({literal} as regclass) and attnum > 0 and not attisdropped order by attnum',
