@@ -33,7 +33,7 @@ var modeStories = []story{
 
 func TestExactPatchesUnderDbtsOtherModes(t *testing.T) {
 	t.Parallel()
-	onEachEngine(t, modeStories, func(s *stage) {
+	stageOnEachEngine(t, modeStories, func(s *stage) {
 		s.play(0, "run")
 		checkRowHash(s)
 		s.wantLog(s.Dbt("run", "--select", "emptied", "--empty"), "emptied", "--empty or --sample")

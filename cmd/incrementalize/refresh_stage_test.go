@@ -65,7 +65,7 @@ type stage struct {
 	stories []*story
 }
 
-func onEachEngine(t *testing.T, stories []story, test func(*stage)) {
+func stageOnEachEngine(t *testing.T, stories []story, test func(*stage)) {
 	t.Helper()
 	for _, engine := range []string{"duckdb", "postgres"} {
 		t.Run(engine, func(t *testing.T) {
