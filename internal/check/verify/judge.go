@@ -102,7 +102,7 @@ func (p *pass) examine(ctx context.Context, t *trial) (found finding, err error)
 	}
 	if r.Cause = new(likelyCause(c, r)); t.Exact != nil {
 		r.Cause = new("The plan misses an input or a column, or follows the wrong key, or the SQL gives other rows each time. " +
-			"If meta.refresh_by_unit was edited, `incrementalize patch` writes it again.")
+			"Keep the model a table; if it is converted already, the var refresh_by_unit set to false makes each run a full build.")
 	}
 	return found, nil
 }
