@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/md5"
 	"encoding/hex"
@@ -91,6 +92,12 @@ func (t *Text) MentionByHand(start, end int, names []string) (number int) {
 		at += len(names[i]) - 1
 	}
 	return 0
+}
+
+// FinalSemicolon finds the one that Databricks lets a model end with, and that cannot stand inside the guard.
+func (t *Text) FinalSemicolon() (offset int, found bool) {
+	sql, found := bytes.CutSuffix(bytes.TrimRight(t.masked, " \t\r\n"), []byte(";"))
+	return len(sql), found
 }
 
 // Pin ties a plan to the SQL that it was made for.

@@ -65,6 +65,9 @@ func Plan(m Model) Result {
 		p.unreadable(err)
 		return p.Result
 	}
+	if at, found := p.Text.FinalSemicolon(); found {
+		p.add(rules.CannotEdit, at, "the SQL ends in a semicolon; remove it")
+	}
 	p.findHazards()
 	if !p.refuted() {
 		p.choose()

@@ -63,6 +63,7 @@ func TestOutcomes(t *testing.T) {
 		`select * from db.orders join db.m using (order_id)`:                                "input_not_watchable at db.m",
 		`select * from db.regions`:                                                          "static_model",
 		`select * from elsewhere.t`:                                                         "no_unit",
+		`select * from db.orders; -- done`:                                                  "cannot_edit at ;",
 		`select rowid from db.orders`:                                                       "not_planned at rowid",
 	} {
 		if got := outcome(model(sql)); got != want {
