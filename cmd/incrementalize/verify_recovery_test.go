@@ -118,7 +118,8 @@ func TestVerifyCleansUpHoweverItEnds(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM, syscall.SIGPIPE, syscall.SIGKILL} {
 		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestVerifyAsAProcess$")
 		dbt := wrappedDbt(t, fmt.Sprintf("if [ $call = 2 ]; then echo $$ >'%s'; exec sleep 600; fi", begun))
-		cmd.Dir, cmd.Env = p.Dir, append(dbttest.Require(t).Command(t.Context(), p.Dir).Env, "VERIFY_WITH_DBT="+dbt, "TMPDIR="+temporary)
+		cmd.Dir, cmd.Env = p.Dir, dbttest.Require(t).Command(t.Context(), p.Dir).Env
+		cmd.Env = append(cmd.Env, "VERIFY_WITH_DBT="+dbt, "TMPDIR="+temporary)
 		stderr, err := cmd.StderrPipe()
 		if err != nil || cmd.Start() != nil {
 			t.Fatal("the program did not start", err)

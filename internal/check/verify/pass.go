@@ -40,7 +40,7 @@ func (p *pass) run(ctx context.Context) (again []*pass, err error) {
 	if _, refused := errors.AsType[*refusal](err); refused {
 		err = p.parseAgain(ctx)
 	}
-	if fault, refused := errors.AsType[*patchFault](err); refused {
+	if fault, refused := errors.AsType[*patchError](err); refused {
 		return p.isolate(fault.refusal), nil
 	}
 	if err != nil || len(p.live()) == 0 {
@@ -142,8 +142,8 @@ func (p *pass) inScratch(node *manifest.Node) bool {
 	return strings.EqualFold(node.Schema, p.Schema) && (p.Database == "" || strings.EqualFold(node.Database, p.Database)) && p.scratch.owner(node.Alias) != ""
 }
 
-// patchFault is a refusal to parse that only the patches explain.
-type patchFault struct{ *refusal }
+// patchError is a refusal to parse that only the patches explain.
+type patchError struct{ *refusal }
 
 // parseAgain follows a parse that failed. The patches are blamed only if it fails again after the project without them
 // has parsed, which a passing error would not do.
@@ -156,7 +156,7 @@ func (p *pass) parseAgain(ctx context.Context) error {
 	}
 	err := p.parse(ctx, patched)
 	if fault, refused := errors.AsType[*refusal](err); refused {
-		return &patchFault{fault}
+		return &patchError{fault}
 	}
 	return err
 }

@@ -260,7 +260,7 @@ func (s *scratch) relation(name string) warehouse.Relation {
 
 // path writes one of the schema's names in SQL, or for "" the schema's own.
 func (p Place) path(name string) string {
-	if name == "" && flavours[p.Dialect].bareSchemas {
+	if name == "" && bareSchemas[p.Dialect] {
 		return p.Dialect.Quote(p.Schema)
 	}
 	return p.Dialect.QuotePath(p.Database, p.Schema, name)
