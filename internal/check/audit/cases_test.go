@@ -31,7 +31,7 @@ var (
 // object is a part of a manifest.
 type object = map[string]any
 
-func open(t *testing.T, p *projecttest.Project, options app.Options) *app.Workspace {
+func open(t testing.TB, p *projecttest.Project, options app.Options) *app.Workspace {
 	t.Helper()
 	options.Offline = true
 	options.LocateOptions = manifest.LocateOptions{ProjectDir: p.Dir, Getenv: func(string) (string, bool) { return "", false }}

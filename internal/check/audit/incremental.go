@@ -132,12 +132,8 @@ func (r *review) sameInBothBranches() bool {
 }
 
 func (r *review) firstDifference() int {
-	own, full := r.branches.Incremental.SQL, r.branches.Full.SQL
-	i := 0
-	for i < min(len(own)-1, len(full)) && own[i] == full[i] {
-		i++
-	}
-	return len(own) - len(strings.TrimLeft(own[i:], " \t\r\n"))
+	sql := r.slice.SQL
+	return len(sql) - len(strings.TrimLeft(sql[r.slice.Diverges:], " \t\r\n"))
 }
 
 // checkHazards reports the model's own, unless an error on the same line says more, and the first one upstream.

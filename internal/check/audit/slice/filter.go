@@ -79,21 +79,45 @@ func (s *Slice) readConditions(node rel.Node) (cuts []cut) {
 		if e.Written == nil {
 			continue // the binder made it of a USING
 		}
-		text := s.SQL[e.Written.Start:e.Written.End]
-		switch own := s != s.slice || strings.Count(s.SQL, text) > strings.Count(s.Full, text); {
-		case own || s.looksUp(e):
-			s.classified = append(s.classified, e.Written.Span)
+		switch {
+		case s != s.slice || s.isOwn(e.Written.Span) || s.looksUp(e):
+			s.classify(e)
 			if filters := s.alternatives(e); len(filters) > 0 {
 				cuts = append(cuts, s.cutOf(node, filters...))
 			}
 		case s.Unconditional:
 			if f := s.filter(e); f != nil && f.Cutoff.From == FromClock {
-				f.Alone, s.classified = true, append(s.classified, f.Span)
+				f.Alone = true
+				s.classify(e)
 				cuts = append(cuts, s.cutOf(node, s.record(f)))
 			}
 		}
 	}
 	return cuts
+}
+
+// isOwn reports whether only the incremental branch has a condition.
+func (s *Slice) isOwn(condition parse.Span) bool {
+	if condition.End < s.Diverges {
+		return false
+	}
+	text := s.SQL[condition.Start:condition.End]
+	if _, known := s.own[text]; !known {
+		s.own[text] = strings.Count(s.SQL, text) > strings.Count(s.Full, text)
+	}
+	return s.own[text]
+}
+
+// classify notes that a condition, with its subqueries, is there to pick the slice.
+func (s *Slice) classify(condition *rel.Expr) {
+	s.classified = append(s.classified, condition.Written.Span)
+	condition.EachColumn(func(c *rel.Column) {
+		if apply, ok := c.Owner.(*rel.Apply); ok {
+			for _, node := range rel.Nodes(apply.Subquery) {
+				s.picking[node] = true
+			}
+		}
+	})
 }
 
 // subqueryOf returns the subquery whose result an expression is, or nil.
@@ -112,14 +136,7 @@ func formOf(apply *rel.Apply) string { return apply.Result.Value.Written.Op }
 func (s *Slice) looksUp(condition *rel.Expr) bool {
 	return condition.Has(func(e *rel.Expr) bool {
 		apply := subqueryOf(e)
-		if apply == nil {
-			return false
-		}
-		cut := len(s.scansOfTarget(apply.Subquery)) > 0 || len(s.aside(apply.Subquery)) > 0
-		if !cut {
-			delete(s.asides, apply.Subquery)
-		}
-		return cut
+		return apply != nil && (s.reads[apply.Subquery].target != nil || len(s.aside(apply.Subquery)) > 0)
 	})
 }
 
@@ -131,24 +148,29 @@ func (s *Slice) cutOf(node rel.Node, filters ...*Filter) cut {
 			operands = append(operands, value.expr)
 		}
 	}
-	// A key of any operator that the tested values come from fixes them.
-	for tested, keyed := rel.From("tested", operands...), false; len(operands) > 0; {
-		if _, projects := node.(*rel.Project); projects {
-			tested = tested.Below(node)
+	if len(operands) == 0 {
+		return c
+	}
+	// A key of the rows fixes the tested values, and so does one of the joined input that they come from.
+	keyed, tested := node, rel.From("tested", operands...)
+	for below := node; ; {
+		if _, projects := below.(*rel.Project); projects {
+			tested = tested.Below(below)
 		}
-		if !keyed {
-			for _, key := range rel.Derive(node).Keys {
-				c.identities = append(c.identities, s.quantities(rel.RefsTo(key)))
-			}
-		}
-		_, joins := node.(*rel.Join)
-		i := slices.IndexFunc(node.Inputs(), func(input rel.Node) bool { return rel.Computes(input, tested) })
+		i := slices.IndexFunc(below.Inputs(), func(input rel.Node) bool { return rel.Computes(input, tested) })
 		if i < 0 {
 			break
 		}
-		node, keyed = node.Inputs()[i], !joins
+		if _, joins := below.(*rel.Join); joins {
+			keyed = below.Inputs()[i]
+		}
+		below = below.Inputs()[i]
 	}
-	c.identities = slices.DeleteFunc(c.identities, func(key []quantity) bool { return len(key) == 0 })
+	for _, key := range slices.Concat(rel.Derive(node).Keys, rel.Derive(keyed).Keys) {
+		if len(key) > 0 {
+			c.identities = append(c.identities, s.quantities(rel.RefsTo(key)))
+		}
+	}
 	return c
 }
 

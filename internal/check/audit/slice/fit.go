@@ -63,8 +63,11 @@ func (s *Slice) fit(j junction) (worst Fit) {
 	for _, c := range j.cuts {
 		fit := s.fitCut(c, j)
 		for _, other := range s.cuts {
+			if fit.Verdict == Whole {
+				break
+			}
 			beside := slices.ContainsFunc(j.cuts, func(own cut) bool { return own.any[0] == other.any[0] })
-			if fit.Verdict != Whole && other.any[0] != c.any[0] && (beside || rel.Holds(other.at, j.at)) {
+			if other.any[0] != c.any[0] && (beside || rel.Holds(other.at, j.at)) {
 				fit.Verdict = min(fit.Verdict, s.masked(j, fit, other, beside))
 			}
 		}

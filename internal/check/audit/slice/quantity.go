@@ -41,12 +41,13 @@ type quantity struct {
 	strands []strand
 }
 
-const maxStrands = 32
+// maxStrands bounds a value that is merged again and again. A union seldom has as many branches.
+const maxStrands = 1000
 
 func addStrands(strands []strand, more ...strand) []strand {
 	for _, s := range more {
-		if len(strands) < maxStrands && !slices.Contains(strands, s) {
-			strands = append(slices.Clip(strands), s)
+		if len(strands) < maxStrands && !slices.ContainsFunc(strands, func(known strand) bool { return known.scan == s.scan && known == s }) {
+			strands = append(strands, s)
 		}
 	}
 	return strands
@@ -62,7 +63,7 @@ func (q quantity) first() strand {
 // meet finds strands of two quantities that share a root.
 func (q quantity) meet(other quantity) (own, theirs strand, ok bool) {
 	for _, s := range q.strands {
-		if i := slices.IndexFunc(other.strands, func(t strand) bool { return t.root == s.root }); i >= 0 {
+		if i := slices.IndexFunc(other.strands, func(t strand) bool { return t.scan == s.scan && t.root == s.root }); i >= 0 {
 			return s, other.strands[i], true
 		}
 	}
@@ -117,6 +118,7 @@ type equality struct {
 
 // widen adds whatever the equalities at or below an operator make equal to a quantity.
 func (s *Slice) widen(q quantity, at rel.Node) quantity {
+	q.strands = slices.Clip(q.strands)
 	for i := 0; i < len(q.strands); i++ {
 		known := q.strands[i]
 		for _, e := range s.equalities {
@@ -173,7 +175,7 @@ func (s *Slice) quantity(e *rel.Expr) quantity {
 }
 
 // maxAncestors bounds how many models upstream a value is followed through.
-const maxAncestors = 20
+const maxAncestors = 8
 
 // trace finds the strands of an expression in some query.
 func (m *model) trace(q *lineage.Query, e *rel.Expr, ancestors int) (strands []strand) {

@@ -6,6 +6,7 @@
 package slice
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -37,17 +38,21 @@ type Slice struct {
 	Splits []Split
 	// Capped is true when rows are also held back until their time has passed.
 	Capped bool
+	// Diverges is the offset at which the SQL first differs from that of a full refresh.
+	Diverges int
 
 	*model
 	// used holds the columns that the result depends on, and shown those that its values do.
 	used, shown rel.ColumnSet
+	reads       map[rel.Node]reads
 	equalities  []equality
 	// cuts limit the rows of the result.
 	cuts      []cut
 	junctions []junction
-	// classified spans the conditions that have been read as filters, and bounding holds the totals that give their cutoffs.
-	classified []parse.Span
-	bounding   map[rel.Node]bool
+	// classified spans the conditions that have been read as filters. picking holds the operators of their subqueries, and
+	// bounding those that give their cutoffs.
+	classified        []parse.Span
+	picking, bounding map[rel.Node]bool
 	// stored holds the reads of the model's own table whose rows take part in the result.
 	stored []rel.Node
 	// asides remembers the subqueries that only choose rows. Inside one, depth is positive.
@@ -63,6 +68,8 @@ type model struct {
 	cutoffs map[*rel.Column]Cutoff
 	varying map[*rel.Column]bool
 	fetched map[string]*Slice
+	// own says of a condition's text whether only the incremental branch has it.
+	own map[string]bool
 }
 
 // cut is one conjunct that limits an operator's rows. They pass when any of its filters holds.
@@ -79,10 +86,13 @@ type cut struct {
 func Read(q *lineage.Query, branch Branch) *Slice {
 	m := &model{
 		Branch: branch, varying: map[*rel.Column]bool{}, strands: map[*rel.Column][]strand{}, cutoffs: map[*rel.Column]Cutoff{},
-		fetched: map[string]*Slice{},
+		fetched: map[string]*Slice{}, own: map[string]bool{},
 	}
 	s := m.open(q)
 	m.slice = s
+	for s.Diverges < min(len(q.SQL)-1, len(m.Full)) && q.SQL[s.Diverges] == m.Full[s.Diverges] {
+		s.Diverges++
+	}
 	if s.cuts = s.walk(q.Root); len(s.Filters) == 0 && len(s.stored) == 0 {
 		s.Unconditional, s.junctions, s.asides = true, nil, map[rel.Node][]cut{}
 		s.cuts = s.walk(q.Root)
@@ -101,9 +111,10 @@ func Read(q *lineage.Query, branch Branch) *Slice {
 func (m *model) open(q *lineage.Query) *Slice {
 	s := &Slice{
 		Query: q, model: m, used: rel.Use(q.Root, q.Columns()).Columns, shown: rel.Use(&rel.Values{}, q.Columns()).Columns,
-		bounding: map[rel.Node]bool{}, asides: map[rel.Node][]cut{},
+		reads: map[rel.Node]reads{}, picking: map[rel.Node]bool{}, bounding: map[rel.Node]bool{}, asides: map[rel.Node][]cut{},
 	}
 	for _, node := range rel.Nodes(q.Root) {
+		s.reads[node] = s.readsOf(node)
 		for _, condition := range conditions(node) {
 			if s.isEquality(condition) {
 				s.equalities = append(s.equalities, equality{node, [2]quantity{s.quantity(condition.Args[0]), s.quantity(condition.Args[1])}})
@@ -136,17 +147,30 @@ func (s *Slice) Carries() (offset int, ok bool) {
 	if len(s.stored) == 0 {
 		return 0, false
 	}
-	return s.scansOfTarget(s.stored[0])[0].At, true
+	return s.reads[s.stored[0]].target.At, true
 }
 
-func (s *Slice) scansOfTarget(node rel.Node) []*rel.Scan {
-	return slices.DeleteFunc(slices.Clone(s.Scans), func(scan *rel.Scan) bool { return s.Table(scan) != s.This || !rel.Holds(node, scan) })
+// reads is what an operator reads: its first scan of the model's own table, if any, and whether anything else.
+type reads struct {
+	target *rel.Scan
+	input  bool
+}
+
+func (s *Slice) readsOf(node rel.Node) (r reads) {
+	if scan, ok := node.(*rel.Scan); ok && s.Table(scan) == s.This {
+		return reads{target: scan}
+	} else if ok {
+		return reads{input: true}
+	}
+	for _, input := range node.Inputs() {
+		r = reads{cmp.Or(r.target, s.reads[input].target), r.input || s.reads[input].input}
+	}
+	return r
 }
 
 // isTarget reports whether an operator reads the model's own table, and nothing else.
 func (s *Slice) isTarget(node rel.Node) bool {
-	readsInput := slices.ContainsFunc(s.Scans, func(scan *rel.Scan) bool { return rel.Holds(node, scan) && s.Table(scan) != s.This })
-	return !readsInput && len(s.scansOfTarget(node)) > 0
+	return s.reads[node].target != nil && !s.reads[node].input
 }
 
 func hasOneRow(node rel.Node) bool { return rel.Derive(node).IsKey(nil) }
@@ -193,7 +217,7 @@ func (s *Slice) readSubqueries() {
 	for _, node := range rel.Nodes(s.Root) {
 		if apply, ok := node.(*rel.Apply); ok && s.used.Has(apply.Result) && !s.isAside(apply) {
 			s.note(junction{kind: SideSplit, at: apply, name: "the subquery"}, s.aside(apply.Subquery))
-			if len(s.scansOfTarget(apply.Subquery)) > 0 {
+			if s.reads[apply.Subquery].target != nil {
 				s.stored = append(s.stored, apply.Subquery)
 			}
 		}
@@ -202,15 +226,8 @@ func (s *Slice) readSubqueries() {
 
 // isAside reports whether an operator is there only to pick the slice.
 func (s *Slice) isAside(node rel.Node) bool {
-	if apply, ok := node.(*rel.Apply); ok && s.Filtering(apply.At) {
-		return true
-	}
-	for subquery := range s.asides {
-		if rel.Holds(subquery, node) {
-			return true
-		}
-	}
-	return false
+	apply, ok := node.(*rel.Apply)
+	return s.picking[node] || ok && s.picking[apply.Subquery]
 }
 
 // join passes on the cuts of both sides. One on the optional side limits no rows.

@@ -68,11 +68,16 @@ func (a *axis) follow(seen map[*rel.Column]bool) []Hazard {
 	carries := func(node rel.Node) bool {
 		return slices.ContainsFunc(carriers, func(scan *rel.Scan) bool { return rel.Holds(node, scan) })
 	}
-	for _, node := range rel.Nodes(a.Root) {
-		if carries(node) && !a.isAside(node) {
+	var visit func(node rel.Node)
+	visit = func(node rel.Node) {
+		if carries(node) && !a.picking[node] {
+			for _, input := range node.Inputs() {
+				visit(input)
+			}
 			a.operator(node, carries)
 		}
 	}
+	visit(a.Root)
 	for _, c := range a.Columns() {
 		if source := a.closedIn(a.Value(rel.RefTo(c))); source != nil {
 			a.add(-1, "the output includes dbt_valid_to of %s", source.Name)
@@ -121,7 +126,7 @@ func (a *axis) operator(node rel.Node, carries func(rel.Node) bool) {
 			a.add(n.At, "rows are not grouped by %s", a.name())
 		}
 	case *rel.Apply:
-		if a.used.Has(n.Result) && !carries(n.Subquery) {
+		if a.used.Has(n.Result) && !a.isAside(n) && !carries(n.Subquery) {
 			a.side(n.Subquery, n.At, false)
 		}
 	case *rel.Join, *rel.SetOp:
