@@ -136,6 +136,7 @@ func survivorCheckRefusals(t *testing.T, p *dbttest.Project) {
 		{"sparse --strategy survivors", "duplicate_sparse", "120,000 of 120,000 rows survive"},
 		{"qualified --strategy survivors-split --watermark delivery_start", "seam_in_future", "up to 2400-01-10"},
 		{"qualified --strategy survivors-split --watermark quoted_at", "seam_not_arrival", "8.2 days behind the arrival time _loaded_at"},
+		{"qualified --strategy survivors --lookback 90d", "nothing_to_save", "within the lookback"},
 		{"null_key --strategy survivors", "null_survivor_key", "the key sensor is NULL"},
 		{"unit_tested --strategy survivors", "unit_tests_need_inputs", "keeps_the_latest"},
 		{"loses_nulls --strategy survivors", "winners_dropped", "sensor is NULL in 12,000"},

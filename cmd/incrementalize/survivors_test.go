@@ -96,3 +96,21 @@ select * from {{ source('raw', 'events') }} qualify row_number() over (partition
 		}
 	}
 }
+
+func TestSurvivorsHeedDeletesOnTheSource(t *testing.T) {
+	t.Parallel()
+	p := projecttest.Write(t, `-- adapter --
+postgres
+-- sources --
+events: id bigint, _loaded_at timestamp
+-- models/x.sql --
+select distinct on (id) * from {{ source('raw', 'events') }} order by id, _loaded_at desc
+`)
+	for statement, want := range map[string]bool{"insert into warehouse.raw.events select 1": false, "delete from warehouse.raw.events": true} {
+		p.WriteFile("history.csv", "QUERY_ID,QUERY_TEXT,START_TIME,END_TIME\nq1,"+statement+",2024-02-28T00:00:00Z,2024-02-28T00:01:00Z\n")
+		findings := survivorScan(t, p.Dir, append([]string{"--select", "x", "--strategy", "survivors"}, fromHistory...)...)["x"].Get("findings")
+		if got := findings.Get(`#(code=="input_may_change")`).Exists(); got != want {
+			t.Errorf("after `%s`, the findings are %s", statement, findings.Raw)
+		}
+	}
+}

@@ -20,11 +20,11 @@ const (
 // growing gives the models of a project that has n of something.
 var growing = map[string]func(n int) string{
 	"joins": func(n int) string {
-		sql := "-- models/m.sql --\n" + incremental + "select t0.id, t0.updated_at from " + rows + " as t0\n"
+		var joins strings.Builder
 		for i := range n {
-			sql += fmt.Sprintf("left join %s as t%d on t%[2]d.id = t0.id\n", rows, i+1)
+			fmt.Fprintf(&joins, "left join %s as t%d on t%[2]d.id = t0.id\n", rows, i+1)
 		}
-		return sql + newRows
+		return "-- models/m.sql --\n" + incremental + "select t0.id, t0.updated_at from " + rows + " as t0\n" + joins.String() + newRows
 	},
 	"union branches": func(n int) string {
 		return "-- models/m.sql --\n" + incremental + strings.Join(slices.Repeat([]string{"select * from " + rows + " as t0" + newRows}, n), "union all\n")

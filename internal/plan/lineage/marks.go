@@ -142,7 +142,7 @@ func (q *Query) Columns() []*rel.Column {
 	for i, field := range q.Output {
 		columns[i] = field.Column
 	}
-	return append(columns, q.Rest...)
+	return slices.Concat(columns, q.Rest)
 }
 
 // Marks lists whatever the result depends on.

@@ -24,11 +24,12 @@ func (blk *block) isArrayPath(src *parse.Source) bool {
 func (blk *block) tableFunction(left rel.Node, src *parse.Source, afterComma bool) rel.Node {
 	call, reads := src.Function, blk.scope.reads
 	var value *rel.Expr
-	if call == nil {
+	switch {
+	case call == nil:
 		value = rel.From("unnest", blk.name(&parse.Expr{Span: src.Span, Path: src.Table}))
-	} else if call.Over != nil && blk.loose {
+	case call.Over != nil && blk.loose:
 		value = rel.From(call.Op, blk.expr(call)) // it sees a whole partition, as a window does
-	} else {
+	default:
 		value = rel.From(call.Op, blk.arguments(call)...)
 		if value.At = src.Start; call.Op != "unpivot" {
 			value.Kind = max(rel.Derived, functionKinds[blk.function(call)])

@@ -83,10 +83,12 @@ func (s *Slice) combine(node rel.Node, cuts []cut) []cut {
 	case *rel.Aggregate:
 		return s.group(n, cuts)
 	case *rel.Opaque:
-		if n.Barrier == rel.Limit || n.Barrier == rel.Sample {
+		switch n.Barrier {
+		case rel.Limit, rel.Sample:
 			s.note(junction{kind: TotalSplit, at: n, name: "the limit"}, cuts)
-		} else if n.Barrier == rel.Recursion {
+		case rel.Recursion:
 			s.note(junction{kind: SideSplit, at: n, name: "the recursion"}, cuts)
+		default:
 		}
 	}
 	return cuts
