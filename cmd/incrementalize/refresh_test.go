@@ -137,9 +137,13 @@ var editStories = []story{
 		name: "dormant_filter", sql: "select * from ITEMS {% if is_incremental() %} where false {% endif %}", rebuilt: "select * from ITEMS",
 		scenes: []scene{firstRun, {load: raiseItem, logs: byUnit}},
 	},
+	{
+		name: "jinja_above_guard", sql: "select * from ITEMS {% if recent %} where false {% endif %}", rebuilt: "select * from ITEMS",
+		scenes: []scene{firstRun, {load: raiseItem, edit: []string{`\{#`, "{% set recent = is_incremental() %}{#"}, logs: byUnit}},
+	},
 	refuses("no_pre_hook", `pre_hook=.*`, "", "needs both the pre_hook"),
 	refuses("no_post_hook", `post_hook=.*`, "", "needs both the pre_hook"),
-	refuses("no_guard", `\{% if refreshed_by_hook.*\n.*\n\{% endif %\}`, "", "must lie between"),
+	refuses("no_guard", `\{% if .*refreshed_by_hook.*\n.*\n\{% endif %\}`, "", "must lie between"),
 	refuses("past_guard", `\{% endif %\}\n\z`, "{% endif %} union all select 0, null, 0", "must lie between"),
 	refuses("other_strategy", `'append'`, "'delete+insert'", "must stay 'append'"),
 }

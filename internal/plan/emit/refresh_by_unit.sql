@@ -57,7 +57,7 @@
     {% do by_unit_pose_as_table() %}
     {% set query = by_unit_query() %}
     {% if by_unit_table_stays() and not query.guarded %}
-        {% do by_unit_fail('all of its SQL must lie between the two `if refreshed_by_hook()` blocks, or each run would add every row again') %}
+        {% do by_unit_fail('all of its SQL must lie between the two blocks that call refreshed_by_hook(), or each run would add every row again') %}
     {% elif not by_unit_dialect() %}
         {% do adapter.dispatch('by_unit_rebuild')(this.incorporate(type='table'), query.sql) if query.guarded %}
         {{ return(by_unit_log('full build, since this file cannot refresh by unit on ' ~ target.type)) }}
@@ -132,7 +132,7 @@
 #}
 {% macro by_unit_query() %}
     {% set query = by_unit_unguard(model.compiled_code) %}
-    {% if query.guarded and '{%' in modules.re.split('[{]%-?\\s*if\\s+refreshed_by_hook', model.raw_code)[0] %}
+    {% if query.guarded and '{%' in modules.re.split('[{]%[^%]*refreshed_by_hook', model.raw_code)[0] %}
         {# Jinja above the guard ran before is_incremental() was switched off. #}
         {% set again = by_unit_unguard(render(model.raw_code)) %}
         {% do query.update(guarded=again.guarded, body=again.body) %}
