@@ -115,6 +115,8 @@ type Work struct {
 	Unfiltered float64
 	// ReachesScan is false when the filter is applied only after everything has been computed.
 	ReachesScan bool
+	// Estimated is the share that remains by a planner's own estimate. It is zero if there is none.
+	Estimated float64
 }
 
 // scanWeight is the share of a rebuild that is taken to go on reading its inputs.
@@ -124,6 +126,9 @@ const scanWeight = 0.4
 func (w Work) Share() float64 {
 	if !w.ReachesScan {
 		return 1
+	}
+	if w.Estimated > 0 {
+		return min(1, w.Estimated)
 	}
 	return min(1, w.Slice+(1-w.Slice)*scanWeight*w.Unfiltered)
 }

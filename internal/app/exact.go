@@ -33,8 +33,10 @@ func (w *Workspace) wantsPlain() bool {
 	return w.Plain || o.Strategy != scoring.NoStrategy || o.Key != nil || o.Watermark != "" || o.LookbackDays != nil
 }
 
-// PlanExact plans a refresh by unit of a model, converted or not.
-func (w *Workspace) PlanExact(node *manifest.Node) exact.Result { return w.planExact(node, nil) }
+// PlanExact plans a refresh by unit of a model, converted or not, however small it is.
+func (w *Workspace) PlanExact(node *manifest.Node) exact.Result {
+	return w.planExact(node, emit.Plan{}, true)
+}
 
 // PlanToShow is the plan that a model has or would get, made from SQL in which the constants that Jinja wrote are masked.
 func (w *Workspace) PlanToShow(ctx context.Context, node *manifest.Node) exact.Result {
@@ -42,15 +44,15 @@ func (w *Workspace) PlanToShow(ctx context.Context, node *manifest.Node) exact.R
 	masked := *node
 	masked.CompiledCode = w.maskedSQL(node)
 	carried, _ := emit.ParsePlan(node.Config.RefreshByUnit) // a table model has none
-	if result := w.planExact(&masked, carried.Unit); result.Plan != nil || carried.Unit == nil {
+	if result := w.planExact(&masked, carried, true); result.Plan != nil || carried.Unit == nil {
 		return result
 	}
-	return w.planExact(&masked, nil)
+	return w.planExact(&masked, emit.Plan{}, true)
 }
 
-// planExact tries only the given unit, if there is one. That was judged when it was first chosen, perhaps on a target
+// planExact tries only the unit of the carried plan, if there is one. That was judged when it was first chosen, perhaps on a target
 // with more rows.
-func (w *Workspace) planExact(node *manifest.Node, unit []string) exact.Result {
+func (w *Workspace) planExact(node *manifest.Node, carried emit.Plan, slow bool) exact.Result {
 	if node.Language == "python" {
 		return exact.Result{Findings: []rules.Finding{{Code: rules.PythonModel}}}
 	}
@@ -62,16 +64,19 @@ func (w *Workspace) planExact(node *manifest.Node, unit []string) exact.Result {
 	}
 	m := exact.Model{
 		ID: node.UniqueID, Name: node.Name, SQL: node.CompiledCode, Dialect: w.Dialect, Path: w.path(node), Inputs: w.inputs(node, nil),
-		Private: func(sql string) bool { return w.Secrets.Hide(sql) != sql },
+		Slow: slow, Stamps: w.runStamps(node), Private: func(sql string) bool { return w.Secrets.Hide(sql) != sql },
 	}
-	if m.Unit = unit; unit == nil {
+	for _, view := range carried.Views {
+		m.Views = append(m.Views, view.Input)
+	}
+	if m.Unit = carried.Unit; m.Unit == nil {
 		m.Rows, _ = w.size(node.UniqueID)
 	}
 	for _, key := range node.Keys {
 		m.Keys = append(m.Keys, key.Columns)
 	}
 	result := exact.Plan(m)
-	result.Findings = slices.DeleteFunc(result.Findings, func(f rules.Finding) bool { return unit != nil && f.Code == rules.UnitMayBeCoarse })
+	result.Findings = slices.DeleteFunc(result.Findings, func(f rules.Finding) bool { return m.Unit != nil && f.Code == rules.UnitMayBeCoarse })
 	result.Findings = slices.Concat(result.Findings, w.jinjaFindings(node), w.settingFindings(node))
 	return result
 }
@@ -96,6 +101,9 @@ func (w *Workspace) settingFindings(node *manifest.Node) []rules.Finding {
 	return findings
 }
 
+// slowSeconds is a build too long for a tiny model, whatever the catalog says.
+const slowSeconds = 10
+
 // finishExact puts the exact patch in the place of the plain one, which is kept as the alternative.
 func (w *Workspace) finishExact(c *candidate) {
 	if c.Patch != nil && c.Status != scoring.DoNotRecommend {
@@ -109,7 +117,7 @@ func (w *Workspace) finishExact(c *candidate) {
 		return
 	}
 
-	result := w.PlanExact(c.Node)
+	result := w.planExact(c.Node, emit.Plan{}, c.ROI.MedianSeconds != nil && *c.ROI.MedianSeconds >= slowSeconds)
 	c.Findings, c.Understood = slices.Concat(result.Findings, w.lostSwitch(c.Node, c.editor)), result.Query != nil
 	if c.obstacle != nil && c.obstacle.Code != rules.PythonModel {
 		c.Findings = append(c.Findings, *c.obstacle)
@@ -118,7 +126,7 @@ func (w *Workspace) finishExact(c *candidate) {
 		return
 	}
 	c.Summary, c.Match = exact.Summary(*c.Exact), c.Exact.Unit
-	c.Work = scoring.Work{Slice: result.Slice, Unfiltered: 1, ReachesScan: true}
+	c.Work = scoring.Work{Slice: result.Slice, ReachesScan: true, Estimated: result.Work}
 	patch, err := w.exactPatch(c.Node, c.editor, *c.Exact, c.Confidence)
 	if err != nil {
 		c.Findings = append(c.Findings, rules.Finding{Code: rules.CannotEdit, Detail: err.Error()})

@@ -1,12 +1,16 @@
 package app
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
 	"github.com/incrementalize/incrementalize/manifest"
 )
+
+const maxAncestors = 50
 
 // inputs lists the relations that a node's compiled SQL can name. An ephemeral parent's SQL is part of it.
 // children holds the nodes that are waiting for the answer, since a damaged manifest may have a cycle.
@@ -22,11 +26,38 @@ func (w *Workspace) inputs(node *manifest.Node, children []*manifest.Node) []exa
 			ids = append(ids, parent.Parents...)
 			continue
 		}
-		input := exact.Input{Table: w.table(parent, append(children, node)), Relation: parent.RelationName, Path: w.path(parent), IsSeed: parent.Kind == manifest.Seed}
-		input.Rows = w.rows(parent)
+		input := exact.Input{Table: w.table(parent, append(children, node)), Relation: parent.RelationName, Path: w.path(parent), IsStatic: w.isStatic(parent, children)}
+		if input.Rows = w.rows(parent, new(maxAncestors)); parent.Config.Materialized == "view" {
+			input.View = func() *exact.View { return w.view(parent) }
+		}
 		inputs = append(inputs, input)
 	}
 	return inputs
+}
+
+// foreignWords are those of Jinja that would give other SQL in the context of a view's child, where the macro file renders it.
+var foreignWords = regexp.MustCompile(`\{[{%][^}]*\b(this|model|config\.|set_sql_header|adapter\.get|builtins)\b`)
+
+// view is nil unless the macro file can come to the same SQL as dbt did.
+func (w *Workspace) view(node *manifest.Node) *exact.View {
+	if known, ok := w.views.Load(node); ok {
+		return known.(*exact.View)
+	}
+	var view *exact.View
+	habits := (habitsOf(node.RawCode) | w.macroHabits(node)) &^ (callsConfig | readsVar)
+	if node.Package == w.Manifest.ProjectName && habits == 0 && !foreignWords.MatchString(node.RawCode) && node.Config.SQLHeader == "" &&
+		!node.Config.ContractEnforced && !w.hasLoose(node, writtenDate) && !slices.ContainsFunc(node.Parents, func(id string) bool { return !w.namesItself(node, id) }) {
+		view = exact.ReadView(node.CompiledCode, w.Dialect, w.inputs(node, nil))
+	}
+	known, _ := w.views.LoadOrStore(node, view)
+	return known.(*exact.View)
+}
+
+// namesItself reports whether a view's own file names a parent, by a name that is enough to find it.
+func (w *Workspace) namesItself(view *manifest.Node, id string) bool {
+	parent := w.Manifest.Node(id)
+	return parent != nil && (parent.Kind == manifest.Source ||
+		parent.Config.Materialized != "ephemeral" && parent.Version == "" && strings.Contains(view.RawCode, parent.Name))
 }
 
 func (w *Workspace) path(node *manifest.Node) []string {
@@ -34,20 +65,46 @@ func (w *Workspace) path(node *manifest.Node) []string {
 	return slices.DeleteFunc([]string{r.Database, r.Schema, r.Name}, func(part string) bool { return part == "" })
 }
 
-// rows is a node's size. A view of one parent is taken to be as large as that.
-func (w *Workspace) rows(node *manifest.Node) *int64 {
-	const maxViews = 20
-	for range maxViews {
-		if node.Config.Materialized != "view" && node.Config.Materialized != "ephemeral" {
-			rows, _ := w.size(node.UniqueID)
-			return rows
-		}
-		if len(node.Parents) != 1 || w.Manifest.Node(node.Parents[0]) == nil {
-			break
-		}
-		node = w.Manifest.Node(node.Parents[0])
+// rows is a node's size. A view is taken to be as large as the largest of its parents, of which only so many are visited.
+func (w *Workspace) rows(node *manifest.Node, budget *int) *int64 {
+	if node.Config.Materialized != "view" && node.Config.Materialized != "ephemeral" {
+		rows, _ := w.size(node.UniqueID)
+		return rows
 	}
-	return nil
+	var largest *int64
+	for _, id := range node.Parents {
+		parent := w.Manifest.Node(id)
+		if *budget--; parent == nil || *budget < 0 {
+			return nil
+		}
+		rows := w.rows(parent, budget)
+		if rows == nil {
+			return nil
+		}
+		if largest == nil || *rows > *largest {
+			largest = rows
+		}
+	}
+	return largest
+}
+
+// isStatic reports whether a node changes only when someone edits the project.
+func (w *Workspace) isStatic(node *manifest.Node, children []*manifest.Node) bool {
+	if node.Kind != manifest.Model || node.Language != "sql" || slices.Contains(children, node) {
+		return node.Kind == manifest.Seed
+	}
+	if known, ok := w.static.Load(node); ok {
+		return known.(bool)
+	}
+	children = append(slices.Clip(children), node)
+	static := !slices.ContainsFunc(node.Parents, func(id string) bool { return w.Manifest.Node(id) == nil || !w.isStatic(w.Manifest.Node(id), children) }) &&
+		node.Config.Materialized != "incremental" && w.jinjaFindings(node) == nil
+	if static {
+		query, err := exact.Bind(node.CompiledCode, w.Dialect, w.inputs(node, children))
+		static = err == nil && exact.IsStatic(query)
+	}
+	w.static.Store(node, static)
+	return static
 }
 
 // table is what the binder may know of a node: the warehouse's columns or the catalog's, and else those that its SQL names.

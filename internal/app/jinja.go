@@ -16,7 +16,7 @@ import (
 )
 
 // habits are the things that Jinja can do which its compiled SQL does not show.
-type habits uint8
+type habits uint16
 
 const (
 	readsClock habits = 1 << iota
@@ -25,6 +25,8 @@ const (
 	callsConfig
 	readsVar
 	readsEnvironment
+	// worksOnClock is readsClock in any way but to write the run's time or id as it is.
+	worksOnClock
 	// Only a macro's source is searched for these two.
 	switchesMaterialized
 	setsHeader
@@ -65,6 +67,9 @@ func habitsOf(source string) habits {
 			// dbt_date.now() and its kin write SQL, which the analysis sees for itself.
 			if strings.Contains(tag, h.word) && !strings.Contains(tag, "dbt_date"+h.word) && !strings.Contains(tag, "dbt_"+h.word) {
 				found |= h.habit
+				if h.habit == readsClock && !runStampTag.MatchString(tag) {
+					found |= worksOnClock
+				}
 			}
 		}
 	}

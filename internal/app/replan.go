@@ -33,7 +33,7 @@ type fit struct {
 // fit makes the checks that the macro file makes at the start of a run.
 func (w *Workspace) fit(node *manifest.Node) fit {
 	carried, err := emit.ParsePlan(node.Config.RefreshByUnit)
-	f := fit{carried: carried, fresh: w.planExact(node, carried.Unit)}
+	f := fit{carried: carried, fresh: w.planExact(node, carried, true)}
 	switch {
 	case f.fresh.Text == nil:
 		return f
@@ -45,23 +45,27 @@ func (w *Workspace) fit(node *manifest.Node) fit {
 		f.misfit = w.outgrown(node, carried)
 	}
 	if f.misfit != "" && f.fresh.Plan == nil && carried.Unit != nil {
-		f.fresh = w.planExact(node, nil)
+		f.fresh = w.planExact(node, emit.Plan{}, true)
 	}
 	return f
 }
 
 var bareColumn = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 
-// outgrown says how the columns of an input, where they are all known, no longer suit a plan.
+// outgrown says how a view, or the columns of an input where they are all known, no longer suit a plan.
 func (w *Workspace) outgrown(node *manifest.Node, plan emit.Plan) string {
-	for _, input := range w.inputs(node, nil) {
+	inputs, changed := exact.Reach(w.inputs(node, nil), plan)
+	if changed != "" {
+		return "the view " + changed + ", which its plan looks through, has changed"
+	}
+	for _, input := range inputs {
 		var names []string
 		for _, column := range input.Columns {
 			names = append(names, strings.ToLower(column.Name))
 		}
 		has := func(name string) bool { return slices.Contains(names, strings.ToLower(name)) }
 		for _, watch := range plan.Watches {
-			if !input.Complete || !strings.HasSuffix("."+input.ID, "."+watch.Input) {
+			if !input.Complete || !input.Named(watch.Input) {
 				continue
 			}
 			keys := slices.DeleteFunc(slices.Clone(watch.Key), func(sql string) bool { return !bareColumn.MatchString(sql) })

@@ -21,13 +21,39 @@ func (w *Workspace) jinjaFindings(node *manifest.Node) []rules.Finding {
 				findings = append(findings, rules.Finding{Code: code, At: rules.Place{Node: part.UniqueID, Offset: -1}, Detail: "the Jinja of " + part.Name + " " + does})
 			}
 		}
-		add(found&readsClock != 0, rules.SQLChangesEachRun, "reads the clock or the run's id")
-		add(found&runsQuery != 0, rules.SQLVaries, "runs a query")
+		add(found&worksOnClock != 0 || found&readsClock != 0 && w.hasEmbeddedStamp(node), rules.SQLChangesEachRun, "reads the clock or the run's id")
+		cutsBatch := found&runsQuery != 0 && w.hasLoose(part, writtenTime)
+		add(cutsBatch, rules.SQLChangesEachRun, "runs a query, and writes a time from its result, as a batch's limits are written")
+		add(found&runsQuery != 0 && !cutsBatch, rules.SQLVaries, "runs a query")
 		add(found&readsTarget != 0, rules.SQLVaries, "depends on the target")
 		add(found&readsEnvironment != 0, rules.SQLVaries, "reads an environment variable")
-		add(found&readsVar != 0 && w.takesDateFromVar(part), rules.SQLVaries, "takes a date from a var, as a scheduler passes the clock in")
+		add(found&readsVar != 0 && w.hasLoose(part, writtenDate), rules.SQLVaries, "takes a date from a var, as a scheduler passes the clock in")
 	}
 	return findings
+}
+
+const runStamp = `([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d{6})?(\+00:00)?)`
+
+var (
+	// runStampTag matches the Jinja whose result the macro file can tell in the compiled SQL, and leave out of the pin.
+	runStampTag  = regexp.MustCompile(`^(invocation_id|run_started_at(\.strftime\(['"]%Y-%m-%d %H:%M:%S['"]\))?)$`)
+	runStampText = regexp.MustCompile(`'?` + runStamp + `'?`)
+)
+
+// runStamps lists what the Jinja wrote of the run's time or id, with any quotes around it.
+func (w *Workspace) runStamps(node *manifest.Node) (stamps []string) {
+	parts := w.inlinedInto(node)
+	if !slices.ContainsFunc(parts, func(part *manifest.Node) bool { return (habitsOf(part.RawCode)|w.macroHabits(part))&readsClock != 0 }) {
+		return nil
+	}
+	return slices.DeleteFunc(runStampText.FindAllString(node.CompiledCode, -1), func(text string) bool {
+		return slices.ContainsFunc(parts, func(part *manifest.Node) bool { return strings.Contains(part.RawCode, strings.Trim(text, "'")) })
+	})
+}
+
+// hasEmbeddedStamp reports whether the run's time or id is in the SQL other than as a whole string.
+func (w *Workspace) hasEmbeddedStamp(node *manifest.Node) bool {
+	return slices.ContainsFunc(w.runStamps(node), func(text string) bool { return strings.Count(text, "'") != 2 })
 }
 
 // inlinedInto lists a model and the ephemeral ones whose SQL is part of its own.
@@ -43,12 +69,15 @@ func (w *Workspace) inlinedInto(node *manifest.Node) []*manifest.Node {
 	return parts
 }
 
-var writtenDate = regexp.MustCompile(`\b(19|20)\d\d-?(0[1-9]|1[0-2])-?[0-3]\d`)
+var (
+	writtenDate = regexp.MustCompile(`\b(19|20)\d\d-?(0[1-9]|1[0-2])-?[0-3]\d`)
+	writtenTime = regexp.MustCompile(`\b\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d`)
+)
 
-// takesDateFromVar reports whether the compiled SQL has a date that is fixed neither in the model nor in dbt_project.yml.
+// hasLoose reports whether the compiled SQL has a date or a time that is fixed neither in the model nor in dbt_project.yml.
 // A var's default is not fixed.
-func (w *Workspace) takesDateFromVar(node *manifest.Node) bool {
-	dates := writtenDate.FindAllString(node.CompiledCode, -1)
+func (w *Workspace) hasLoose(node *manifest.Node, written *regexp.Regexp) bool {
+	dates := written.FindAllString(node.CompiledCode, -1)
 	if len(dates) == 0 {
 		return false
 	}

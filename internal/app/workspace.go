@@ -70,6 +70,8 @@ type Workspace struct {
 	described  map[string]warehouse.Table
 	macros     sync.Map // macro id to its habits
 	tables     sync.Map // node to its *rel.Table
+	static     sync.Map // node to whether it is made from seeds alone
+	views      sync.Map // node to its *exact.View
 	lines      sync.Map // node id to its *lineFinder
 	properties sync.Map // a YAML file's path to a function that reads it once
 	lineages   sync.Map // node id to its lineage

@@ -26,7 +26,7 @@
 {% macro incrementalize_admit_watches() %}
   {% set rules, plan = incrementalize_rules(), (config.get('meta') or {}).get('refresh_by_unit') or {} %}
   {% for watch in plan.get('watch', []) %}
-    {% for sql in [watch.input, watch.get('alias', '')] + watch.get('key', []) | list + watch.get('equals', []) | list %}
+    {% for sql in [watch.input, watch.get('alias', '')] + watch.get('key', []) | list + watch.get('equals', []) | list + watch.get('clock', []) | list %}
       {% do incrementalize_admit('select (' ~ sql ~ '\n)', rules) %}
     {% endfor %}
   {% endfor %}

@@ -18,6 +18,8 @@ type Input struct {
 // Text is a model's compiled SQL as the macro file reads it: without comments, and with ids for relations, so that it is
 // the same on every target.
 type Text struct {
+	// Stamps are the literals that hold the run's time or id, which a pin leaves out.
+	Stamps []string
 	// masked has the SQL's offsets, with comments blanked and inputs struck out.
 	masked   []byte
 	mentions []mention
@@ -101,7 +103,22 @@ func (t *Text) FinalSemicolon() (offset int, found bool) {
 }
 
 // Pin ties a plan to the SQL that it was made for.
-func (t *Text) Pin(plan Plan) string {
+func (t *Text) Pin(plan Plan) string { return digest(t.hash() + plan.pinned())[:16] }
+
+// ViewPin is the pin of a view that has this SQL.
+func (t *Text) ViewPin() string { return t.hash()[:8] }
+
+// Rename gives the SQL that was read, with another name for an input.
+func (t *Text) Rename(sql, id, name string) string {
+	for _, m := range slices.Backward(t.mentions) {
+		if m.id == id {
+			sql = sql[:m.start] + name + sql[m.end:]
+		}
+	}
+	return sql
+}
+
+func (t *Text) hash() string {
 	var named strings.Builder
 	from := 0
 	for _, m := range t.mentions {
@@ -117,12 +134,14 @@ func (t *Text) Pin(plan Plan) string {
 		token := sql[piece.start:piece.end]
 		if strings.EqualFold(token, "with") {
 			token = ","
+		} else if slices.Contains(t.Stamps, token) {
+			token = "?"
 		}
 		if !piece.comment {
 			tokens = append(append(tokens, token...), ' ')
 		}
 	}
-	return digest(digest(strings.TrimSuffix(string(tokens), " ")) + plan.pinned())[:16]
+	return digest(strings.TrimSuffix(string(tokens), " "))
 }
 
 // Layout is a watch's hash of its input's column names.

@@ -15,9 +15,17 @@ import (
 
 // Plan is a model's meta.refresh_by_unit. The head of the macro file explains each field.
 type Plan struct {
+	Part    string   `json:"part,omitempty"`
 	Unit    []string `json:"unit"`
+	Views   []View   `json:"views,omitempty"`
 	Watches []Watch  `json:"watch"`
 	Pins    []string `json:"pins"`
+}
+
+// View is a view that is looked through. It comes before any view that it reads.
+type View struct {
+	Input string `json:"input"`
+	Pin   string `json:"pin"`
 }
 
 // Watch is one way in which an input reaches the result.
@@ -27,9 +35,11 @@ type Watch struct {
 	Read    int      `json:"read,omitempty"`
 	Alias   string   `json:"alias,omitempty"`
 	Key     []string `json:"key"`
+	Unit    []string `json:"unit,omitempty"`
 	Through string   `json:"through,omitempty"`
 	Equals  []string `json:"equals,omitempty"`
 	Nulls   Nulls    `json:"nulls,omitempty"`
+	Clock   []string `json:"clock,omitempty"`
 	// Columns is nil for all of them, and empty when only the number of rows counts.
 	Columns []string `json:"columns,omitzero"`
 	Lacks   []string `json:"lacks,omitempty"`
@@ -83,9 +93,11 @@ func (w Watch) entries(quote func(string) string) []entry {
 	}
 	text("alias", w.Alias)
 	texts("key", w.Key, true)
+	texts("unit", w.Unit, false)
 	text("through", w.Through)
 	texts("equals", w.Equals, false)
 	text("nulls", string(w.Nulls))
+	texts("clock", w.Clock, false)
 	texts("columns", w.Columns, w.Columns != nil)
 	texts("lacks", w.Lacks, false)
 	text("layout", w.Layout)
@@ -108,7 +120,7 @@ func dictionary(entries []entry, quote func(string) string) []string {
 	return pairs
 }
 
-// pinned is the unit and the watches as dbt's tojson writes them, with sorted keys.
+// pinned is all but the pins, as dbt's tojson writes them, with sorted keys.
 func (p Plan) pinned() string {
 	watches := make([]string, len(p.Watches))
 	for i, watch := range p.Watches {
@@ -116,7 +128,15 @@ func (p Plan) pinned() string {
 		slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.key, b.key) })
 		watches[i] = "{" + strings.Join(dictionary(entries, pythonJSON), ", ") + "}"
 	}
-	return "[" + list(p.Unit, pythonJSON) + ", [" + strings.Join(watches, ", ") + "]]"
+	return "[" + list(p.Unit, pythonJSON) + ", [" + strings.Join(watches, ", ") + "], " + pythonJSON(p.Part) + ", " + p.views(pythonJSON) + "]"
+}
+
+func (p Plan) views(quote func(string) string) string {
+	views := make([]string, len(p.Views))
+	for i, view := range p.Views {
+		views[i] = "{" + strings.Join(dictionary([]entry{{"input", quote(view.Input)}, {"pin", quote(view.Pin)}}, quote), ", ") + "}"
+	}
+	return "[" + strings.Join(views, ", ") + "]"
 }
 
 // pythonJSON quotes text as Python does, which escapes all but ASCII. encoding/json escapes other characters.
@@ -140,7 +160,15 @@ const lineWidth = 120
 // Meta is the plan as a Jinja dictionary, for a line that is indented by four spaces.
 func (p Plan) Meta() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "{\n        'unit': %s,\n        'watch': [\n", list(p.Unit, jinja.Quote))
+	out.WriteString("{\n")
+	if p.Part != "" {
+		fmt.Fprintf(&out, "        'part': %s,\n", jinja.Quote(p.Part))
+	}
+	fmt.Fprintf(&out, "        'unit': %s,\n", list(p.Unit, jinja.Quote))
+	if len(p.Views) > 0 {
+		fmt.Fprintf(&out, "        'views': %s,\n", p.views(jinja.Quote))
+	}
+	out.WriteString("        'watch': [\n")
 	for _, watch := range p.Watches {
 		line := "            {"
 		for i, pair := range dictionary(watch.entries(jinja.Quote), jinja.Quote) {

@@ -14,13 +14,17 @@
     A model's plan is in its meta.refresh_by_unit:
 
         unit      the output columns whose rows can be recomputed alone, one value at a time
+        part      if set, only this CTE is refreshed by unit, in the state. Each run makes the table from it
+        views     views that are looked through, to save their work, each with a hash of the SQL that was planned
         pins      hashes of the SQL that the plan is right for, taken together with the plan itself
         watch     an entry for each way in which an input reaches the result:
             input     a model, seed, snapshot or source.table
             key       SQL over the input that gives a row's unit. If it is empty, any change rebuilds the table
+            unit      a second unit, for an input that is paired with the others by ranges, as a date spine is
             through   or the key is not the unit, but is joined to the SQL in `equals`, over this earlier watch
             nulls     how that join treats NULLs, if not as = does: they 'match', or match 'anything', as in NOT IN
             columns   what the model reads of the input; '*' and the default are all that it has
+            clock     comparisons with the clock. A row counts as changed when one of them turns
             read      which mention of the input in the compiled SQL this is, if not the first
             name      what `through` calls this watch, if not its input
             alias     the name by which the SQL refers to a mention that has no alias of its own
@@ -63,8 +67,9 @@
         {{ return(by_unit_log('full build, since this file cannot refresh by unit on ' ~ target.type)) }}
     {% endif %}
 
-    {% set plan, state = by_unit_plan(query), by_unit_state(this) %}
-    {% do adapter.dispatch('by_unit_begin')(state, plan.watches | map(attribute='relation') | unique(true) | list) %}
+    {% set state = by_unit_state(this) %}
+    {% set plan = by_unit_plan(query, state) %}
+    {% do adapter.dispatch('by_unit_begin')(state, plan.relations or []) %}
     {% do run_query(config.get('sql_header')) if config.get('sql_header') %}
     {% set unusable = plan.unusable or by_unit_inspect(plan) %}
 
@@ -75,13 +80,15 @@
         {{ return(by_unit_log('full build, since ' ~ (unusable or 'dbt is making the table anew'))) }}
     {% endif %}
 
-    {% set table = {} if unusable else by_unit_measure(by_unit_columns(this)) %}
-    {% set distrust = unusable or by_unit_distrust(state, plan, table) %}
+    {% set distrust = unusable or by_unit_distrust(state, plan) %}
     {% do by_unit_reset(state, none if unusable else plan) if distrust %}
-    {% set reason = distrust or by_unit_refresh(query, plan, state, table) %}
+    {% set reason = distrust or by_unit_refresh(plan, state) %}
+    {% do by_unit_make_part(plan) if reason and not distrust and plan.rest %}
+    {% if reason or plan.rest %}
+        {% do adapter.dispatch('by_unit_rebuild')(this.incorporate(type='table'), (none if unusable else plan.rest) or query.sql) %}
+    {% endif %}
     {% if reason %}
-        {% do adapter.dispatch('by_unit_rebuild')(this.incorporate(type='table'), query.sql) %}
-        {% do by_unit_seal(state, by_unit_measure(by_unit_columns(this))) if not unusable %}
+        {% do by_unit_seal_new(state) if not unusable %}
         {% do by_unit_log('full build, since ' ~ reason) %}
     {% endif %}
     {{ return('') }}
@@ -92,7 +99,7 @@
     {% if not (by_unit_applies() and by_unit_dialect()) %}{{ return('') }}{% endif %}
     {% if not by_unit_unguard(model.compiled_code).guarded %}
         {% set state = by_unit_state(this) %}
-        {% do by_unit_seal(state, by_unit_measure(by_unit_columns(this))) if by_unit_stored(state) %}
+        {% do by_unit_seal_new(state) if by_unit_stored(state) %}
     {% endif %}
     {% do run_query('commit') if by_unit_dialect().autocommit %}
     {{ return('') }}
@@ -127,8 +134,8 @@
 {# ---- The model's SQL, and whether the plan still fits it -------------------------------------------------------- #}
 
 {#
-    sql is the model's real query. text is the same without comments, and with <<node id>> for each input, so it reads
-    alike on every target. inputs gives the relation that dbt wrote for each, which follows --defer and a custom ref().
+    sql is the model's real query. ctes (its ephemeral parents) and body are the same without comments, and with
+    <<node id>> for each input, so they read alike on every target. inputs gives the relation that dbt wrote for each.
 #}
 {% macro by_unit_query() %}
     {% set query = by_unit_unguard(model.compiled_code) %}
@@ -138,26 +145,40 @@
         {% do query.update(guarded=again.guarded, body=again.body) %}
     {% endif %}
 
-    {% set inputs, bare = {}, namespace(ctes=by_unit_uncomment(query.ctes), body=by_unit_uncomment(query.body)) %}
-    {% for id in by_unit_parents(model) | unique(true) | sort(case_sensitive=true) %}
+    {% set inputs = {} %}
+    {% set ctes, body = by_unit_abstract(query.ctes, model, inputs), by_unit_abstract(query.body, model, inputs) %}
+    {{ return({
+        'guarded': query.guarded, 'inputs': inputs, 'ctes': ctes, 'body': body,
+        'sql': by_unit_join(query.ctes, query.body) if ctes | trim else query.body,
+    }) }}
+{% endmacro %}
+
+{% macro by_unit_join(ctes, body) %}{{ ctes }} select * from ({{ body }}
+) as model_query{% endmacro %}
+
+{# Puts <<node id>> for each of a node's inputs, and notes their names. These follow --defer and a custom ref(). #}
+{% macro by_unit_abstract(sql, node, inputs) %}
+    {% set bare = namespace(sql=by_unit_uncomment(sql)) %}
+    {% for id in by_unit_parents(node) | unique(true) | sort(case_sensitive=true) %}
         {% set mention = '<<' ~ id ~ '>>' %}
-        {% for name in by_unit_spellings(id) if mention not in inputs %}
+        {% for name in by_unit_spellings(id) if inputs.get(mention, name) == name %}
             {% set whole = modules.re.sub('^(\\w)', '\\\\b\\1', modules.re.escape(name)) ~ ('\\b' if modules.re.match('\\w', name[-1]) else '') %}
-            {% do inputs.update({mention: name}) if modules.re.search(whole, bare.ctes ~ ' ' ~ bare.body) %}
-            {% set bare.ctes = modules.re.sub(whole, mention, bare.ctes) %}
-            {% set bare.body = modules.re.sub(whole, mention, bare.body) %}
+            {% do inputs.update({mention: name}) if modules.re.search(whole, bare.sql) %}
+            {% set bare.sql = modules.re.sub(whole, mention, bare.sql) %}
         {% endfor %}
     {% endfor %}
+    {{ return(bare.sql) }}
+{% endmacro %}
 
-    {# dbt joins ephemeral parents to a query's own WITH by a comma, but cannot when the guard is in the way. #}
-    {% set tokens %}
-        {% for token in by_unit_tokens(bare.ctes ~ ' ' ~ bare.body) %}{{ ',' if token | lower == 'with' else token }} {% endfor %}
-    {% endset %}
-    {% set joined = '{0}select * from ({1}\n) as model_query' %}
-    {{ return({
-        'guarded': query.guarded, 'inputs': inputs, 'hash': local_md5(tokens | trim), 'text': joined.format(bare.ctes, bare.body),
-        'sql': joined.format(query.ctes, query.body) if bare.ctes | trim else query.body,
-    }) }}
+{% macro by_unit_concrete(text, inputs) -%}
+    {% for piece in modules.re.split('(<<[^<>]+>>)', text) %}{{ inputs.get(piece, piece) }}{% endfor %}
+{%- endmacro %}
+
+{# dbt joins ephemeral parents to a query's own WITH by a comma, but cannot when the guard is in the way. Build stamps count as one. #}
+{% macro by_unit_hash_sql(text) %}
+    {% set alike = {"'" ~ invocation_id ~ "'": '?', "'" ~ run_started_at ~ "'": '?', run_started_at.strftime("'%Y-%m-%d %H:%M:%S'"): '?'} %}
+    {% set tokens %}{% for token in by_unit_tokens(text) %}{{ ',' if token | lower == 'with' else alike.get(token, token) }} {% endfor %}{% endset %}
+    {{ return(local_md5(tokens | trim)) }}
 {% endmacro %}
 
 {# Only the queries of ephemeral parents may stand outside the guard. #}
@@ -200,25 +221,38 @@
     {{ return([own | default('') | string, node.relation_name, (node.get('defer_relation') or {}).get('relation_name')] | select | list) }}
 {% endmacro %}
 
-{# The plan, with each watch tied to its relation and its parent. Or else `unusable`, which says why not. #}
-{% macro by_unit_plan(query) %}
+{#
+    The plan, tied to this run's relations. `text` makes `table`, which is the model's own or its part's. For a part,
+    `rest` makes the model's. Or else `unusable` says why the plan cannot be followed.
+#}
+{% macro by_unit_plan(query, state) %}
     {% set written = (config.get('meta') or {}).get('refresh_by_unit') or {} %}
-    {% set pin = local_md5(query.hash ~ tojson([written.get('unit'), written.get('watch')], sort_keys=true))[:16] %}
+    {% set pinned = [written.get('unit'), written.get('watch'), written.get('part', ''), written.get('views', [])] %}
+    {% set pin = local_md5(by_unit_hash_sql(query.ctes ~ ' ' ~ query.body) ~ tojson(pinned, sort_keys=true))[:16] %}
     {% if var('refresh_by_unit', true) | string | lower == 'false' %}
-        {{ return({'watches': [], 'unusable': 'the var refresh_by_unit is false'}) }}
+        {{ return({'unusable': 'the var refresh_by_unit is false'}) }}
     {% elif flags.EMPTY or invocation_args_dict.get('sample') %}
-        {{ return({'watches': [], 'unusable': '--empty or --sample hides rows of its inputs'}) }}
+        {{ return({'unusable': '--empty or --sample hides rows of its inputs'}) }}
     {% elif pin not in written.get('pins', []) %}
-        {{ return({'watches': [], 'unusable': by_unit_stale('its SQL is not the SQL that was planned')}) }}
+        {{ return({'unusable': by_unit_stale('its SQL is not the SQL that was planned')}) }}
     {% endif %}
+
+    {% set plan = {'pin': pin, 'inputs': query.inputs, 'table': this, 'text': by_unit_join(query.ctes, query.body), 'views': []} %}
+    {% if written.part %}
+        {% set before, own, after = by_unit_cut(query.body, written.part) %}
+        {% do plan.update(table=state.path ~ '_part', text=by_unit_join(query.ctes, before ~ own ~ ') select * from ' ~ written.part)) %}
+        {% do plan.update(rest=by_unit_concrete(by_unit_join(query.ctes, before ~ 'select * from ' ~ plan.table ~ after), query.inputs)) %}
+    {% endif %}
+    {% for view in written.views if not by_unit_look_through(plan, view) %}
+        {{ return({'unusable': by_unit_stale('the view ' ~ view.input ~ ' is not as it was planned')}) }}
+    {% endfor %}
 
     {% set watches = [] %}
     {% for entry in written.watch %}
         {# A table that the SQL names by hand stands for itself. #}
-        {% set watch = dict(entry, number=loop.index, relation=entry.input, mention=entry.input, stored=entry.key | list, links=[]) %}
-        {% for mention, name in query.inputs.items() if ('.' ~ mention[2:-2]).endswith('.' ~ entry.input) %}
-            {% do watch.update(relation=name, mention=mention) %}
-        {% endfor %}
+        {% set watch = dict(entry, unit=entry.get('unit', written.unit), number=loop.index, relation=entry.input, mention=entry.input, stored=entry.key | list, links=[]) %}
+        {% set mention = by_unit_mention(entry.input, plan.inputs) %}
+        {% do watch.update(relation=plan.inputs[mention], mention=mention) if mention %}
         {# A watch also stores what later watches are joined to, so that their changes can be followed back through it. #}
         {% for parent in watches if parent.get('name', parent.input) == entry.get('through') %}
             {% do watch.update(parent=parent.number) %}
@@ -229,11 +263,67 @@
         {% endfor %}
         {% do watches.append(watch) %}
     {% endfor %}
-    {{ return({'unit': written.unit, 'watches': watches, 'pin': pin}) }}
+    {% set relations = (plan.views + watches) | map(attribute='relation') | unique(true) | list %}
+    {{ return(dict(plan, watches=watches, relations=relations)) }}
+{% endmacro %}
+
+{% macro by_unit_mention(input, inputs) %}
+    {% for mention in inputs if ('.' ~ mention[2:-2]).endswith('.' ~ input) %}{{ return(mention) }}{% endfor %}
+    {{ return(none) }}
+{% endmacro %}
+
+{# The SQL before the query of one of its CTEs, that query, and the SQL after it. #}
+{% macro by_unit_cut(sql, name) %}
+    {% set at = namespace(depth=0, named=false, before=none) %}
+    {% for token in modules.re.compile(by_unit_token_pattern()).finditer(sql) %}
+        {% set at.depth = at.depth + {'(': 1, ')': -1}.get(token[0], 0) %}
+        {% set at.named = at.named or at.depth == 0 and token[0] == name %}
+        {% if at.named and at.depth == 1 and not at.before %}
+            {% set at.before = token.end() %}
+        {% elif at.before and at.depth == 0 %}
+            {{ return([sql[:at.before], sql[at.before:token.start()], sql[token.start():]]) }}
+        {% endif %}
+    {% endfor %}
+{% endmacro %}
+
+{# Puts a view's own SQL in its place, if that is still what was planned. dbt's graph has only its Jinja. #}
+{% macro by_unit_look_through(plan, view) %}
+    {% set mention = by_unit_mention(view.input, plan.inputs) %}
+    {% set node = graph.nodes[mention[2:-2]] %}
+    {% if node.config.materialized != 'view' %}{{ return(false) }}{% endif %}
+    {# A ref() that a macro makes would be taken for this model's, and refused. #}
+    {% for id in node.depends_on.nodes if id in graph.nodes and graph.nodes[id].name not in node.raw_code %}{{ return(false) }}{% endfor %}
+
+    {% set text = by_unit_abstract(render('{% set ref = by_unit_ref %}' ~ node.raw_code), node, plan.inputs) %}
+    {% set name = 'by_unit_view_' ~ (plan.views | length + 1) %}
+    {% do plan.views.append({'node': node, 'relation': plan.inputs[mention], 'sql': by_unit_concrete(text, plan.inputs)}) %}
+    {% do plan.update(text=by_unit_join('with ' ~ name ~ ' as (' ~ text ~ '\n)', plan.text | replace(mention, name))) %}
+    {{ return(by_unit_hash_sql(text)[:8] == view.pin) }}
+{% endmacro %}
+
+{% macro by_unit_ref(package, name=none, v=none, version=none) %}
+    {% for node in graph.nodes.values() | selectattr('name', 'eq', name or package) | selectattr('relation_name') %}
+        {{ return(this.incorporate(path={'database': node.database, 'schema': node.schema, 'identifier': node.alias})) }}
+    {% endfor %}
+{% endmacro %}
+
+{# A rebuild would read the view as the warehouse has it. The warehouse rewrites what it stores, so it must do the comparing. #}
+{% macro by_unit_is_deployed(view) %}
+    {% set deployed = run_query(by_unit_dialect().definition.format(by_unit_literal(view.relation))) | map('first') | list %}
+    {% if not deployed %}{{ return(false) }}{% endif %}
+    {% for id in view.node.depends_on.nodes if id in graph.nodes and not load_cached_relation(by_unit_ref(graph.nodes[id].name)) %}{{ return(false) }}{% endfor %}
+    {% do run_query('create temporary view by_unit_view as (' ~ view.sql ~ '\n)') %}
+    {% set planned = run_query(by_unit_dialect().definition.format("'by_unit_view'")) | map('first') | list %}
+    {% do run_query('drop view by_unit_view') %}
+    {{ return(deployed == planned) }}
 {% endmacro %}
 
 {# Finds each watch's columns, and the facts that a state must have been made for. Or says why the plan no longer fits. #}
 {% macro by_unit_inspect(plan) %}
+    {% for view in plan.views if not by_unit_is_deployed(view) %}
+        {{ return('the view ' ~ view.node.name ~ ' in the warehouse was not built by this login from this code') }}
+    {% endfor %}
+
     {% set inputs = [] %}
     {% for watch in plan.watches %}
         {% set columns, wanted = by_unit_columns(watch.relation), watch.get('columns', ['*']) | map('lower') | list %}
@@ -246,7 +336,8 @@
             {{ return(by_unit_stale('the columns of ' ~ watch.input ~ ' have changed what the SQL means')) }}
         {% endif %}
         {% do watch.update(hashed=columns | selectattr('name', 'in', present if '*' in wanted else wanted) | list) %}
-        {% do inputs.append([watch.relation, watch.hashed]) %}
+        {% do watch.update(marked=columns[0].marked and not watch.hashed | rejectattr('marked') | list) %}
+        {% do inputs.append([watch.relation, watch.marked] + by_unit_each('{0[sql]} {0[type]} {0[traits]}', watch.hashed)) %}
     {% endfor %}
 
     {% set settings = [model.get('constraints'), run_query(by_unit_dialect().session)[0][0]] %}
@@ -269,6 +360,7 @@
 {#
     by_unit__<model>__<hash> lists facts: what the state was made for, and what the last run left behind.
     by_unit__<model>__<hash>_<n> holds a count and a checksum for each key of the nth watch.
+    by_unit__<model>__<hash>_part holds the rows of the plan's part, if it has one.
 #}
 {% macro by_unit_state(relation) %}
     {% set schema = var('refresh_by_unit_schema', none) or adapter.dispatch('by_unit_schema')(relation) %}
@@ -296,7 +388,26 @@
         {% do create(state.path, "select cast('' as text) as fact, cast('' as text) as was where false") %}
         {% do by_unit_note(state, plan.facts) %}
         {% for watch in plan.watches %}{% do create(state.path ~ '_' ~ watch.number, by_unit_checksums(watch)) %}{% endfor %}
+        {% do by_unit_make_part(plan) if plan.rest %}
     {% endif %}
+{% endmacro %}
+
+{% macro by_unit_make_part(plan) %}
+    {% do run_query('drop table if exists ' ~ plan.table) %}
+    {% do adapter.dispatch('by_unit_create')(plan.table, by_unit_concrete(plan.text, plan.inputs)) %}
+{% endmacro %}
+
+{% macro by_unit_seal_new(state) %}
+    {% set part = state.path ~ '_part' %}
+    {% set table = part if part in by_unit_stored(state) else this %}
+    {# Indexes and constraints keep a table from being altered, and another hook may write to any column. #}
+    {% set plain = not (config.get('indexes') or config.get('contract').enforced) and (pre_hooks + post_hooks) | length == 2 %}
+    {% if by_unit_dialect().brand and (plain or table is string) %}
+        {% do run_query(by_unit_dialect().brand.format(table, by_unit_columns(table)[0].sql, 'by_unit ' ~ invocation_id)) %}
+    {% endif %}
+    {% set columns = by_unit_columns(table) %}
+    {% set measured = by_unit_measure(table, columns) %}
+    {% do by_unit_seal(state, [columns, measured.rows, measured.sum]) %}
 {% endmacro %}
 
 {# Two runs cannot both rewrite these rows, so only one of them commits. #}
@@ -310,70 +421,113 @@
     {% do run_query('insert into ' ~ state.path ~ ' values ' ~ by_unit_each("('{0[0]}', '{0[1]}')", facts.items()) | join(', ')) %}
 {% endmacro %}
 
-{# Why the state says nothing about this table, or none if it does. #}
-{% macro by_unit_distrust(state, plan, table) %}
+{# Why the state says nothing about this model, or none if it does. #}
+{% macro by_unit_distrust(state, plan) %}
     {% set stored, was = by_unit_stored(state), {} %}
-    {% if stored != ([state.path] + by_unit_each('{1}_{n}', plan.watches, state.path)) | sort %}
+    {% if stored != ([state.path] + by_unit_each('{1}_{n}', plan.watches, state.path) + ([plan.table] if plan.rest else [])) | sort %}
         {{ return('it has no state, or only part of one') }}
     {% endif %}
     {% for row in run_query('select fact, was from ' ~ state.path) %}{% do was.update({row[0]: row[1]}) %}{% endfor %}
     {% for fact, value in plan.facts.items() if was.get(fact) != value %}{{ return(fact ~ ' changed') }}{% endfor %}
-    {% if was.get('its state') != by_unit_state_sum(stored) %}{{ return('something else wrote to its state') }}{% endif %}
-    {{ return('something else wrote to the table' if was.get('the table') != by_unit_digest(table) else none) }}
+    {% do state.update(table=was.get('the table')) %}
+    {{ return('something else wrote to its state' if was.get('its state') != by_unit_state_sum(stored) else none) }}
 {% endmacro %}
 
 {% macro by_unit_state_sum(stored) %}
-    {% set sums = by_unit_each("(select concat(count(*), ':', sum(by_unit_sum)) from {0})", stored[1:]) %}
+    {% set sums = by_unit_each("(select concat(count(*), ':', sum(by_unit_sum)) from {0})", stored[1:] | reject('eq', stored[0] ~ '_part')) %}
     {{ return(by_unit_digest(run_query('select ' ~ sums | join(" || ',' || "))[0][0])) }}
 {% endmacro %}
 
 {# A table's identity is what it holds, so a clone, another branch's build and a stray UPDATE all show. #}
-{% macro by_unit_measure(columns, condition='true') %}
-    {% set mark = by_unit_dialect().get('row_mark', '').format(by_unit_literal(this)) or by_unit_row_hash(columns) %}
-    {% set row = run_query('select count(*), cast(coalesce(sum({0}), 0) as text) from {1} where {2}'.format(mark, this, condition))[0] %}
-    {{ return({'columns': columns, 'rows': row[0] | int, 'sum': row[1] | int}) }}
+{% macro by_unit_measure(table, columns, condition='true', pending=none) %}
+    {% set marked, branded = columns[:1], 'by_unit' in columns[0].brand | string %}
+    {% for column in columns[1:] if not (branded and modules.re.match(by_unit_dialect().slow, column.type)) %}{% do marked.append(column) %}{% endfor %}
+    {% set sql %}
+        select count(*), cast(coalesce(sum(mark), 0) as text), count(hit), cast(coalesce(sum(mark * hit), 0) as text)
+        from (
+            select {{ by_unit_dialect().row_mark.format(table=by_unit_literal(table), columns=marked | join(', ', attribute='sql'), ticks=0) }} as mark,
+                {{ 'by_unit_hit' if pending else 'cast(null as integer)' }} as hit
+            from {{ table }}
+            {% if pending %}left join (select *, 1 as by_unit_hit from by_unit_pending) as wanted on {{ by_unit_same(pending.names, pending.nulls) }}{% endif %}
+            where {{ condition }}
+        ) as marked
+    {% endset %}
+    {% set row = run_query(sql)[0] | map('int') | list %}
+    {{ return({'rows': row[0], 'sum': row[1], 'pending_rows': row[2], 'pending_sum': row[3]}) }}
 {% endmacro %}
 
 
 {# ---- A refresh -------------------------------------------------------------------------------------------------- #}
 
 {# Brings the state up to date, and the table too unless it returns a reason to rebuild. #}
-{% macro by_unit_refresh(query, plan, state, table) %}
-    {% set changed = by_unit_detect(plan.watches, state) %}
-    {% set whole = changed | rejectattr('key') | map(attribute='input') | first %}
-    {% set pending = by_unit_route(plan, state, table.columns) if changed and not whole else {'units': 0} %}
-    {% for watch in changed %}
+{% macro by_unit_refresh(plan, state) %}
+    {% set columns, changed = by_unit_columns(plan.table), by_unit_detect(plan.watches, state) %}
+    {% set done = namespace(units=0, out=0, kept=none, reason=none) %}
+    {% for watch in changed if watch.touched and not watch.key %}
+        {% set done.reason = watch.input ~ ' changed, and any row may depend on it' %}
+    {% endfor %}
+    {% for unit, watches in plan.watches | groupby('unit') if not done.reason %}
+        {% set touched = watches | selectattr('touched') | list and not unit | map('lower') | reject('in', columns | map(attribute='name') | list) | list %}
+        {% do by_unit_replace(plan, watches, columns, by_unit_route(watches, state, columns) if touched else none, state, done) %}
+        {% do run_query('drop table by_unit_pending') if touched %}
+    {% endfor %}
+
+    {% for watch in plan.watches %}
         {% set kept, fresh = state.path ~ '_' ~ watch.number, 'by_unit_changed_' ~ watch.number %}
-        {% do run_query('delete from ' ~ kept ~ ' as kept where ' ~ by_unit_among(by_unit_each('kept.by_unit_{n}', watch.stored), fresh, 'match')) %}
-        {% do run_query('insert into ' ~ kept ~ ' select * from ' ~ fresh ~ ' where by_unit_rows > 0') %}
+        {% if watch in changed %}
+            {% set keys = by_unit_each('kept.by_unit_{n}', watch.stored) + ['kept.by_unit_bucket'] %}
+            {% do run_query('delete from {0} as kept using {1} where {2}'.format(kept, by_unit_wanted(fresh, keys), by_unit_same(keys, 'match'))) %}
+            {% do run_query('insert into {0} select {1}, by_unit_rows, by_unit_sum, by_unit_mark from {2} where by_unit_rows > 0'.format(kept, by_unit_keys(watch), fresh)) %}
+        {% endif %}
+        {% do run_query('drop table ' ~ fresh) %}
     {% endfor %}
+    {% if done.reason %}{{ return(done.reason) }}{% endif %}
 
-    {% set old = by_unit_measure(table.columns, pending.condition) if pending.units else {'rows': 0, 'sum': 0} %}
-    {% set most = old.rows * 2 > table.rows and table.rows >= var('refresh_by_unit_min_rows', 1000) %}
-    {% if pending.units and not most %}
-        {% set names = table.columns | join(', ', attribute='sql') %}
-        {% do run_query('delete from ' ~ this ~ ' where ' ~ pending.condition) %}
-        {% do run_query('insert into ' ~ this ~ ' (' ~ names ~ ') ' ~ by_unit_narrow(query, plan, pending, names)) %}
-    {% endif %}
-    {% set new = by_unit_measure(table.columns, pending.condition) if pending.units and not most else old %}
-    {% for name in by_unit_each('by_unit_changed_{n}', plan.watches) + (['by_unit_pending'] if pending.unit else []) %}
-        {% do run_query('drop table ' ~ name) %}
-    {% endfor %}
-    {% if whole %}{{ return(whole ~ ' changed, and any row may depend on it') }}{% endif %}
-    {% if most %}{{ return('that is cheaper than replacing ' ~ old.rows ~ ' of its ' ~ table.rows ~ ' rows') }}{% endif %}
-
-    {% do table.update(rows=table.rows - old.rows + new.rows, sum=table.sum - old.sum + new.sum) %}
-    {% do by_unit_seal(state, table) if changed %}
-    {% do by_unit_log('refreshed {} units: {} rows out, {} in, {} in all'.format(pending.units, old.rows, new.rows, table.rows)) %}
+    {% set new = by_unit_measure(plan.table, columns, by_unit_dialect().just_written) if done.units else {'rows': 0, 'sum': 0} %}
+    {% do by_unit_seal(state, [columns, done.kept.rows + new.rows, done.kept.sum + new.sum]) if changed %}
+    {% do by_unit_log('refreshed {} units: {} rows out, {} in, {} in all'.format(done.units, done.out, new.rows, done.kept.rows + new.rows)) %}
     {{ return(none) }}
 {% endmacro %}
 
+{# Replaces any pending units, unless it finds a reason to rebuild. `done` gathers what came of it, and which old rows are kept. #}
+{% macro by_unit_replace(plan, watches, columns, pending, state, done) %}
+    {% set old = by_unit_measure(plan.table, columns, 'not (' ~ by_unit_dialect().just_written ~ ')' if done.units else 'true', pending) %}
+    {% if not done.kept and by_unit_digest([columns, old.rows, old.sum]) != state.table %}
+        {% set done.reason = 'something else wrote to the table' %}
+    {% elif old.pending_rows * 2 > old.rows and old.rows >= var('refresh_by_unit_min_rows', 1000) %}
+        {% set done.reason = 'that is cheaper than replacing ' ~ old.pending_rows ~ ' of its ' ~ old.rows ~ ' rows' %}
+    {% elif pending.units %}
+        {% set names = columns | join(', ', attribute='sql') %}
+        {% do run_query('delete from {0} using by_unit_pending as wanted where {1}{2}'.format(
+            plan.table, by_unit_same(pending.names, pending.nulls), by_unit_bounds(pending.names, pending))) %}
+        {% do run_query('insert into ' ~ plan.table ~ ' (' ~ names ~ ') ' ~ by_unit_narrow(plan, watches, pending, names)) %}
+        {% set done.units = done.units + pending.units %}{% set done.out = done.out + old.pending_rows %}
+    {% endif %}
+    {% set done.kept = {'rows': old.rows - old.pending_rows, 'sum': old.sum - old.pending_sum} %}
+{% endmacro %}
+
+{% macro by_unit_keys(watch) %}{{ by_unit_each('by_unit_{n}, ', watch.stored) | join }}by_unit_bucket{% endmacro %}
+
+{# Each row of an input, as its state would hold it. Keys fall into 65,536 buckets. A mark stands in for a hash that costs more. #}
+{% macro by_unit_rows(watch) %}
+    {% set dialect, keys, ticks = by_unit_dialect(), by_unit_each('by_unit_{n}', watch.stored), [] %}
+    {% for sql in watch.clock %}{% do ticks.append({'sql': '(' ~ sql ~ ')', 'type': 'boolean'}) %}{% endfor %}
+    select {{ by_unit_each('{0}, ', keys) | join }}{{ dialect.bucket.format(keys | join(', ')) if keys else 0 }} as by_unit_bucket,
+        1 as by_unit_rows, by_unit_sum, by_unit_mark
+    from (
+        select {{ by_unit_each('{0} as by_unit_{n}, ', watch.stored) | join }}
+            {{ by_unit_row_hash(watch.hashed + ticks) }} as by_unit_sum,
+            {{ dialect.row_mark.format(table=by_unit_literal(watch.relation), ticks=by_unit_row_hash(ticks)) if watch.marked else 0 }} as by_unit_mark
+        from {{ watch.relation }}
+    ) as hashed
+{% endmacro %}
+
+{# Sums wrap around, so that they fit 64 bits. #}
+{% macro by_unit_sum(value) %}cast(coalesce(sum({{ value }}), 0) {{ by_unit_dialect().wrap }} as bigint){% endmacro %}
+
 {% macro by_unit_checksums(watch) %}
-    {% set keys = by_unit_each('by_unit_{n}', watch.stored) %}
-    {% set hash = by_unit_row_hash(watch.hashed) if watch.hashed else 0 %}
-    select {{ (keys + ['count(*) as by_unit_rows']) | join(', ') }}, coalesce(sum(by_unit_hash), 0) as by_unit_sum
-    from (select {{ by_unit_each('{0} as by_unit_{n}, ', watch.stored) | join }}{{ hash }} as by_unit_hash from {{ watch.relation }}) as hashed
-    {% if keys %}group by {{ keys | join(', ') }}{% endif %}
+    select {{ by_unit_keys(watch) }}, count(*) as by_unit_rows, {{ by_unit_sum('by_unit_sum') }} as by_unit_sum, {{ by_unit_sum('by_unit_mark') }} as by_unit_mark
+    from ({{ by_unit_rows(watch) }}) as now group by {{ by_unit_keys(watch) }}
 {% endmacro %}
 
 {% macro by_unit_row_hash(columns) %}
@@ -383,26 +537,42 @@
             {% do parts.append(template.format(column.sql)) if loop.first %}
         {% endfor %}
     {% endfor %}
-    {{ return(dialect.hash.format(parts | join(', '))) }}
+    {{ return(dialect.hash.format(parts | join(', ')) if parts else 0) }}
 {% endmacro %}
 
-{# Leaves each watch's changed keys, with their new checksums, in by_unit_changed_<n>. Returns the watches that have any. #}
+{#
+    Leaves each watch's changed keys, with their new checksums, in by_unit_changed_<n>. Returns the watches that have any.
+    Buckets are compared first, and then the keys of those that moved. A key whose mark alone has moved touches no unit.
+#}
 {% macro by_unit_detect(watches, state) %}
     {% set changed = [] %}
     {% for watch in watches %}
-        {% set name, keys = 'by_unit_changed_' ~ watch.number, by_unit_each('by_unit_{n}', watch.stored) %}
+        {% set name, kept = 'by_unit_changed_' ~ watch.number, state.path ~ '_' ~ watch.number %}
+        {% set witness = 'by_unit_mark' if watch.marked else 'by_unit_sum' %}
+        {% set touched = 'sum(by_unit_rows * side) <> 0 or ' ~ by_unit_sum('by_unit_sum * side') ~ ' <> 0' %}
         {% set sql %}
-            select {{ (keys + ['sum(by_unit_rows * is_new) as by_unit_rows']) | join(', ') }}, sum(by_unit_sum * is_new) as by_unit_sum
+            with by_unit_now as {{ by_unit_dialect().reuse }} ({{ by_unit_rows(watch) }}),
+            by_unit_moved as (
+                select by_unit_bucket from (
+                    select by_unit_bucket, by_unit_rows, {{ witness }} from by_unit_now
+                    union all
+                    select by_unit_bucket, -by_unit_rows, -{{ witness }} from {{ kept }}
+                ) as both_times
+                group by by_unit_bucket having sum(by_unit_rows) <> 0 or {{ by_unit_sum(witness) }} <> 0
+            )
+            select {{ by_unit_keys(watch) }}, {{ touched }} as by_unit_touched
+                {%- for total in ['by_unit_rows', 'by_unit_sum', 'by_unit_mark'] %}, {{ by_unit_sum('case side when 1 then ' ~ total ~ ' end') }} as {{ total }}{% endfor %}
             from (
-                select *, 1 as is_new from ({{ by_unit_checksums(watch) }}) as now
+                select *, 1 as side from by_unit_now where by_unit_bucket in (select * from by_unit_moved)
                 union all
-                select *, 0 from {{ state.path }}_{{ watch.number }}
+                select *, -1 from {{ kept }} where by_unit_bucket in (select * from by_unit_moved)
             ) as both_times
-            {% if keys %}group by {{ keys | join(', ') }}{% endif %}
-            having sum(by_unit_rows * (2 * is_new - 1)) <> 0 or sum(by_unit_sum * (2 * is_new - 1)) <> 0
+            group by {{ by_unit_keys(watch) }} having {{ touched }} or {{ by_unit_sum('by_unit_mark * side') }} <> 0
         {% endset %}
         {% do run_query(by_unit_dialect().temporary.format(name, sql)) %}
-        {% do changed.append(watch) if run_query('select count(*) from ' ~ name)[0][0] %}
+        {% set counts = run_query('select count(*), count(nullif(by_unit_touched, false)) from ' ~ name)[0] %}
+        {% do watch.update(touched=counts[1]) %}
+        {% do changed.append(watch) if counts[0] %}
     {% endfor %}
     {{ return(changed) }}
 {% endmacro %}
@@ -411,22 +581,22 @@
     Leaves the touched units in by_unit_pending. A joined input's keys are looked up in the state of the watch that it is
     joined to. The old state suffices: had that watch's rows changed too, they would mark their units by themselves.
 #}
-{% macro by_unit_route(plan, state, columns) %}
-    {% set unit, roots, keys = [], [], by_unit_each('by_unit_{n}', plan.unit) %}
-    {% for name in plan.unit %}{% do unit.append(columns | selectattr('name', 'eq', name | lower) | first) %}{% endfor %}
-    {% for watch in plan.watches if watch.key and not watch.parent %}
+{% macro by_unit_route(watches, state, columns) %}
+    {% set unit, roots, keys = [], [], by_unit_each('by_unit_{n}', watches[0].unit) %}
+    {% for name in watches[0].unit %}{% do unit.append(columns | selectattr('name', 'eq', name | lower) | first) %}{% endfor %}
+    {% for watch in watches if watch.key and not watch.parent %}
         {# A union or a contract may change a key's type on its way to the table. #}
         {% do watch.update(types=by_unit_columns('by_unit_changed_' ~ watch.number)) %}
         {% do roots.append('select ' ~ by_unit_cast(keys, watch.types, unit) | join(', ') ~ ' from touched_' ~ watch.number) %}
     {% endfor %}
     {% set sql %}
-        with {% for watch in plan.watches | selectattr('key') | reverse %}touched_{{ watch.number }} as (
+        with {% for watch in watches | selectattr('key') | reverse %}touched_{{ watch.number }} as (
             {% set key = by_unit_each('by_unit_{n}', watch.key) | join(', ') -%}
-            select {{ key }} from by_unit_changed_{{ watch.number }}
-            {%- for child in plan.watches if child.parent == watch.number %}
+            select {{ key }} from by_unit_changed_{{ watch.number }} where by_unit_touched
+            {%- for child in watches if child.parent == watch.number %}
             union all
             select {{ key }} from {{ state.path }}_{{ watch.number }} as kept
-            where {{ by_unit_among(child.links, 'touched_' ~ child.number, child.nulls) }}
+            {{ by_unit_only(child.links, 'touched_' ~ child.number, child.nulls) }}
             {%- endfor %}
         ){{ ',' if not loop.last }}
         {% endfor -%}
@@ -435,7 +605,7 @@
     {% do run_query(by_unit_dialect().temporary.format('by_unit_pending', sql)) %}
 
     {# Bounds let the warehouse skip storage that holds no pending unit. They travel as text, which keeps every digit. #}
-    {% set pending = {'unit': unit, 'ranges': []} %}
+    {% set pending = {'unit': unit, 'names': unit | map(attribute='sql') | list, 'ranges': []} %}
     {% for column in unit %}
         {% set ordered = modules.re.match('(date|timestamp[a-z_ ()0-9]*|u?(tiny|small|big|huge)?int(eger)?)$', column.type) %}
         {% set ends = 'cast(min({0}) as text), cast(max({0}) as text)' if ordered else 'null, null' %}
@@ -443,35 +613,34 @@
         {% do pending.update(units=row[0] | int, nulls='match' if row[0] > row[1] else pending.get('nulls')) %}
         {% do pending.ranges.append({'type': column.type, 'has_null': row[0] > row[1], 'low': row[2], 'high': row[3]}) %}
     {% endfor %}
-    {% do pending.update(condition=by_unit_is_pending(unit | map(attribute='sql') | list, pending)) %}
     {{ return(pending) }}
 {% endmacro %}
 
-{% macro by_unit_is_pending(values, pending) %}
+{% macro by_unit_bounds(values, pending) %}
     {%- for range in pending.ranges %}{% set value = '(' ~ values[loop.index0] ~ ')' %}
-        {%- if range.low -%}
-            ({{ value }} between cast('{{ range.low }}' as {{ range.type }}) and cast('{{ range.high }}' as {{ range.type }})
-            {{- ' or ' ~ value ~ ' is null' if range.has_null }}) and {% endif %}
-    {%- endfor %}{{ by_unit_among(values, 'by_unit_pending', pending.nulls) -}}
+        {%- if range.low %} and ({{ value }} between cast('{{ range.low }}' as {{ range.type }}) and cast('{{ range.high }}' as {{ range.type }})
+            {{- ' or ' ~ value ~ ' is null' if range.has_null }}){% endif %}
+    {%- endfor -%}
 {% endmacro %}
 
 {# The model's SQL over only the rows that the pending units need, and then only those units. #}
-{% macro by_unit_narrow(query, plan, pending, names) %}
+{% macro by_unit_narrow(plan, watches, pending, names) %}
     {% set ctes, sql, seen = [], [], [] %}
-    {% for watch in plan.watches if watch.key %}
+    {% for watch in watches if watch.key %}
         {% set key = watch.key if watch.parent else by_unit_cast(watch.key, watch.types, pending.unit) %}
         {% set joined = '(select {0} from by_unit_needed_{1})'.format(watch.equals | join(', '), watch.parent) %}
-        {% do watch.update(needs=by_unit_among(key, joined, watch.nulls) if watch.parent else by_unit_among(key, 'by_unit_pending', pending.nulls)) %}
-        {% set condition = watch.needs if watch.parent else by_unit_is_pending(key, pending) %}
-        {% do ctes.append('by_unit_needed_{0} as (select * from {1} where {2})'.format(watch.number, watch.relation, condition)) %}
+        {% set keys, nulls = (joined, watch.nulls) if watch.parent else ('by_unit_pending', pending.nulls) %}
+        {% set only = by_unit_only(key, keys, nulls) ~ ('' if watch.parent else by_unit_bounds(key, pending)) %}
+        {% do watch.update(needs=by_unit_among(key, keys, nulls)) %}
+        {% do ctes.append('by_unit_needed_{0} as (select * from {1} {2})'.format(watch.number, watch.relation, only)) %}
     {% endfor %}
 
     {% set mentions = [] %}
-    {% for mention in query.inputs | list + plan.watches | map(attribute='mention') | list %}{% do mentions.append(modules.re.escape(mention)) %}{% endfor %}
-    {% for piece in modules.re.split('(' ~ mentions | join('|') ~ ')', query.text) %}
+    {% for mention in plan.inputs | list + plan.watches | map(attribute='mention') | list %}{% do mentions.append(modules.re.escape(mention)) %}{% endfor %}
+    {% for piece in modules.re.split('(' ~ mentions | join('|') ~ ')', plan.text) %}
         {% set readers = [] %}
         {% do seen.append(piece) if loop.index is even %}
-        {% for watch in plan.watches if watch.mention == piece and watch.get('read', 1) == seen.count(piece) %}{% do readers.append(watch) %}{% endfor %}
+        {% for watch in watches if watch.mention == piece and watch.get('read', 1) == seen.count(piece) %}{% do readers.append(watch) %}{% endfor %}
         {% if readers and not readers | rejectattr('key') | list %}
             {# A mention that serves several watches keeps what any of them needs, and each row only once. #}
             {% set name, branches = 'by_unit_read_' ~ loop.index, [] %}
@@ -482,24 +651,38 @@
             {% do ctes.append(name ~ ' as (' ~ branches | join(' union all ') ~ ')') %}
             {% do sql.append(name ~ (' as ' ~ readers[0].alias if readers[0].alias else '')) %}
         {% else %}
-            {% do sql.append(query.inputs.get(piece, piece)) %}
+            {% do sql.append(plan.inputs.get(piece, piece)) %}
         {% endif %}
     {% endfor %}
 
-    {% set unit = by_unit_cast(pending.unit | map(attribute='sql'), [] if config.get('contract').enforced else pending.unit, pending.unit) %}
+    {% set unit = by_unit_cast(pending.names, [] if config.get('contract').enforced else pending.unit, pending.unit) %}
     with {{ ctes | join(',\n') }}
     select {{ names }} from ({{ sql | join }}) as narrowed
-    where {{ by_unit_is_pending(unit, pending) }}
+    {{ by_unit_only(unit, 'by_unit_pending', pending.nulls) }}{{ by_unit_bounds(unit, pending) }}
 {% endmacro %}
 
 {# SQL that is true when the values are those of a row of `keys`, by the warehouse's own =, with its casts and collations. #}
 {% macro by_unit_among(values, keys, nulls) %}
-    {% set wanted = keys ~ ' as wanted (' ~ by_unit_each('by_unit_{n}', values) | join(', ') ~ ')' if values else keys %}
+    {% set wanted = by_unit_wanted(keys, values) %}
     {% if nulls == 'anything' %}
         {{ return('(({0}) in (select wanted.by_unit_1 from {1})) is not false'.format(values[0], wanted)) }}
     {% endif %}
+    {{ return('exists (select 1 from ' ~ wanted ~ ' where ' ~ by_unit_same(values, nulls) ~ ')') }}
+{% endmacro %}
+
+{# The same as a WHERE clause, to which more may be added. #}
+{% macro by_unit_only(values, keys, nulls) %}
+    {% if by_unit_dialect().semi_join and nulls != 'anything' %}
+        {{ return('semi join ' ~ by_unit_wanted(keys, values) ~ ' on ' ~ by_unit_same(values, nulls) ~ ' where true') }}
+    {% endif %}
+    {{ return('where ' ~ by_unit_among(values, keys, nulls)) }}
+{% endmacro %}
+
+{% macro by_unit_wanted(keys, values) %}{{ keys }} as wanted ({{ by_unit_each('by_unit_{n}', values) | join(', ') }}){% endmacro %}
+
+{% macro by_unit_same(values, nulls) %}
     {% set same = (by_unit_dialect().same if nulls == 'match' else '{a} = {b}').format(a='wanted.by_unit_{n}', b='({0})') %}
-    {{ return('exists (select 1 from ' ~ wanted ~ ' where ' ~ (by_unit_each(same, values) | join(' and ') or 'true') ~ ')') }}
+    {{ return(by_unit_each(same, values) | join(' and ')) }}
 {% endmacro %}
 
 
@@ -526,7 +709,7 @@
     {% set columns = [] %}
     {% for row in run_query(by_unit_dialect().columns.format(name=relation, literal=by_unit_literal(relation))) %}
         {% set type = row[1] if "'" in row[1] or '"' in row[1] else row[1] | lower %}
-        {% do columns.append({'name': row[0] | lower, 'sql': by_unit_quote(row[0]), 'type': type, 'collation': row[2] | string}) %}
+        {% do columns.append({'name': row[0] | lower, 'sql': by_unit_quote(row[0]), 'type': type, 'traits': row[2] | string, 'marked': row[3], 'brand': row[4]}) %}
     {% endfor %}
     {{ return(columns) }}
 {% endmacro %}
@@ -546,19 +729,36 @@
 
 {# ---- DuckDB ----------------------------------------------------------------------------------------------------- #}
 
-{# Its hash is made for hash tables. Alone, it confuses near-equal strings, wide numbers, and values swapped between rows. #}
+{#
+    hash           DuckDB's is made for hash tables. Alone, it confuses near-equal strings, wide numbers, and swapped values.
+    slow, brand    128-bit numbers take longer to read than all other columns together, so the table's identity leaves them out
+                   if the table bears our brand: a default that comes to NULL, and that no other build or copy would have.
+    semi_join      EXISTS would gather the distinct keys of the larger side first.
+    just_written   Until they are committed, rows are numbered from here.
+#}
 {% macro duckdb__by_unit_sql() %}
     {{ return({
         'hash': 'cast(hash(hash({0})) >> 4 as bigint)',
         'hash_parts': [
             ('(boolean|u?(tinyint|smallint|integer|bigint)|float|double|date|time|timestamp(_[mn]?s| with time zone)?)$', '{0}'),
             ('(varchar|json)$', "{0}, '....' || {0}"),
+            ('decimal\\((\\d|1[0-8]),', '{0}'),
             ('decimal\\([\\d, ]+\\)$', '{0}, -({0})'),
             ('hugeint$', '{0}, ({0}) & 18446744073709551615'),
             ('', "{0}, cast({0} as varchar), '....' || cast({0} as varchar)"),
         ],
+        'bucket': 'cast(hash({0}) >> 48 as integer)',
+        'slow': 'u?hugeint|decimal\\((19|[23]\\d),',
+        'brand': "alter table {0} alter {1} set default nullif('{2}', '{2}')",
+        'just_written': 'rowid >= 36028797018960000',
+        'wrap': '& 1152921504606846975',
+        'reuse': 'materialized',
+        'semi_join': true,
+        'row_mark': 'cast(hash(hash({columns})) >> 4 as bigint)',
         'same': '{a} is not distinct from {b}',
-        'columns': 'select column_name, column_type, null from (describe select * from {name})',
+        'columns': 'select column_name, column_type, null, false, "default" from (describe select * from {name})',
+        'definition': "select regexp_replace(sql, '^CREATE (TEMP[A-Z]* )?VIEW (\"[^\"]*\"|[^ \"])+ AS ', '') from duckdb_views()"
+            ~ " where lower(replace({0}, '\"', '')) = lower(if(temporary, view_name, concat_ws('.', database_name, schema_name, view_name)))",
         'session': "select concat_ws(' ', current_setting('TimeZone'), current_setting('default_collation'), current_setting('default_null_order'))",
         'temporary': 'create temporary table {0} as {1}',
         'autocommit': adapter.disable_transactions(),
@@ -585,7 +785,8 @@
 
 {#
     hash       Postgres's own hashes of numbers and times have only 32 bits, so the row's text is hashed.
-    row_mark   Any write gives a row a new place, transaction or file, which are far cheaper to read than its values.
+    row_mark   Any write gives a row a new place, transaction or file, which are far cheaper to read than its values. So an
+               input is `marked` if it is a plain table, and no type can be altered beneath its rows, as an enum can.
     same       Arrays count NULLs as equal too, and unlike IS NOT DISTINCT FROM they can be joined by hash.
                Each CASE only brings its side to the type that the two have in common.
 #}
@@ -593,10 +794,16 @@
     {{ return({
         'hash': '(hashtextextended(cast(row({0}) as text), 0) & 1152921504606846975)',
         'hash_parts': [('(double precision|real)$', 'float8send({0})'), ('', '{0}')],
-        'row_mark': 'hashtidextended(ctid, cast(cast(xmin as text) as bigint) + (select cast(pg_relation_filenode({0}) as bigint)))',
+        'row_mark': '(hashtidextended(ctid, (cast(cast(xmin as text) as bigint) + (select cast(pg_relation_filenode({table}) as bigint) << 30)) # {ticks}) & 1152921504606846975)',
+        'bucket': '(hashtext(concat({0}) collate "C") & 65535)',
+        'just_written': 'xmin = cast(pg_current_xact_id() as xid)',
+        'wrap': '% 1152921504606846976',
+        'reuse': 'not materialized',
         'same': 'array[case when true then {a} else {b} end] = array[case when false then {a} else {b} end] and ({a} is null) = ({b} is null)',
-        'columns': 'select attname, format_type(atttypid, atttypmod), cast(cast(attcollation as regcollation) as text) from pg_attribute'
-            ~ ' where attrelid = cast({literal} as regclass) and attnum > 0 and not attisdropped order by attnum',
+        'columns': "select attname, format_type(atttypid, atttypmod), concat_ws(' ', cast(attcollation as regcollation), attnum),"
+            ~ " relkind = 'r' and not relhassubclass and has_table_privilege(attrelid, 'select') and atttypid < 16384 and attgenerated <> 'v', null"
+            ~ ' from pg_attribute join pg_class on oid = attrelid where oid = cast({literal} as regclass) and attnum > 0 and not attisdropped order by attnum',
+        'definition': "select pg_get_viewdef(oid) from pg_class where oid = to_regclass({0}) and relkind = 'v' and pg_get_userbyid(relowner) = current_user",
         'session': "select concat_ws(' ', current_setting('TimeZone'), current_setting('DateStyle'), current_setting('search_path'))",
         'temporary': 'create temporary table {0} as {1}; analyze {0}',
         'autocommit': target.get('autocommit'),
@@ -623,6 +830,7 @@
         commit;
         begin {{ 'isolation level repeatable read' if inputs }};
         {% for name, mode in locks %}lock table {{ name }} in {{ mode }} mode; {% endfor %}
+        set local jit = off; {# It would take longer to compile these statements than to run them. #}
     {% endcall %}
 {% endmacro %}
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/plan/route"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
 )
 
@@ -20,27 +21,35 @@ const (
 
 	// changedShare is the share of an input's rows that is taken to change between runs.
 	changedShare = 0.005
-	// defaultSlice is the share of the table that is taken to be recomputed, where sizes cannot say.
-	defaultSlice = 0.05
+	// nearCost is the share of a rebuild within which estimates tell nothing.
+	nearCost = 0.05
 	// maxSlice is where the macro file finds a rebuild cheaper.
 	maxSlice = 0.5
 	// smallInput is the most rows that an input may have for a change in it to be worth a rebuild.
 	smallInput = 10_000
 )
 
+// usualSlice is the share of the table that is taken to be recomputed, where sizes cannot say.
+var usualSlice = map[grain]float64{ownID: 0.03, moment: 0.05, otherID: 0.06, category: 0.2}
+
 // choice is a unit with its routes, or with the reason that it has none.
 type choice struct {
 	unit   []candidate
 	routes []*route.Watch
 	err    error
+	// second is another unit, which the last of the routes lead to.
+	second       *candidate
+	secondRoutes int
 	// unrouted is a watch whose every change would rebuild the table, and that changes too often for that.
 	unrouted *route.Watch
 	slice    float64
+	work     float64
 	// guessed is true when nothing shows that the unit has many values.
 	guessed bool
 }
 
 func (p *planner) choose() {
+	p.cost = p.estimate()
 	choices := p.choices()
 	if len(choices) == 0 {
 		detail := "no output column can be compared from run to run"
@@ -51,7 +60,10 @@ func (p *planner) choose() {
 		return
 	}
 	best := slices.MinFunc(choices, compareChoices)
-	p.Routes, p.Slice = best.routes, best.slice
+	if best.unrouted != nil {
+		best = slices.MinFunc(append(p.pairs(choices), best), compareChoices)
+	}
+	p.Routes, p.Slice, p.Work = best.routes, best.slice, best.work
 	switch blocked, _ := errors.AsType[*route.Blocked](best.err); {
 	case blocked != nil:
 		p.explain(blocked.By, "")
@@ -97,7 +109,7 @@ func (p *planner) choices() []choice {
 	for _, c := range candidates[:min(len(candidates), maxTries)] {
 		tried := p.try([]candidate{c}, dependencies)
 		if choices = append(choices, tried); tried.err == nil && tried.unrouted == nil {
-			if routed++; routed == enough || len(tried.routes) == len(p.used.Scans) && c.grain == ownID {
+			if routed++; routed == enough || len(tried.routes) == 1 && c.grain == ownID && computing(tried.routes[0].Key) == 0 {
 				break
 			}
 		}
@@ -106,8 +118,12 @@ func (p *planner) choices() []choice {
 }
 
 func (p *planner) try(unit []candidate, dependencies rel.Dependencies) choice {
-	c := choice{unit: unit, slice: defaultSlice}
-	if c.routes, c.err = route.Unit(p.Query.Root, columnsOf(unit), p.used); c.err != nil {
+	finest := slices.MinFunc(unit, func(a, b candidate) int { return cmp.Compare(a.grain, b.grain) }).grain
+	c := choice{unit: unit, slice: usualSlice[finest]}
+	if finest == moment {
+		c.slice = periodSlice(unit)
+	}
+	if c.routes, c.err = route.Unit(p.Query.Root, columnsOf(unit), p.used, p.ticks...); c.err != nil {
 		return c
 	}
 	var largest int64
@@ -121,26 +137,45 @@ func (p *planner) try(unit []candidate, dependencies rel.Dependencies) choice {
 	}
 	for _, watch := range c.routes {
 		input := p.input(watch.Scan)
-		rare := input.IsSeed || input.Rows != nil && *input.Rows <= min(smallInput, largest/100)
+		rare := input.IsStatic || input.Rows != nil && *input.Rows <= min(smallInput, largest/100)
 		if len(watch.Key) == 0 && (!rare || routed[input.Table] || len(routed) == 0) {
 			c.unrouted = cmp.Or(c.unrouted, watch)
 		}
-		if p.Private != nil && slices.ContainsFunc(slices.Concat(watch.Key, watch.Equals), func(e *rel.Expr) bool { return p.Private(e.String()) }) {
+		if p.Private != nil && slices.ContainsFunc(slices.Concat(watch.Key, watch.Equals, watch.Clock), func(e *rel.Expr) bool { return p.Private(e.String()) }) {
 			c.err = &route.Blocked{By: watch.Scan}
 		}
 	}
 
-	switch finest := slices.MinFunc(unit, func(a, b candidate) int { return cmp.Compare(a.grain, b.grain) }).grain; {
+	switch {
 	case slices.ContainsFunc(unit, func(part candidate) bool { return part.grain == moment }):
 	case p.Rows != nil && *p.Rows > 0 && largest > 0 && dependencies.IsKey(columnsOf(unit)):
 		// The chance that a unit gets any of the changed rows, were they spread evenly.
-		c.slice = max(defaultSlice, -math.Expm1(-changedShare*float64(largest)/float64(*p.Rows)))
+		c.slice = max(usualSlice[ownID], -math.Expm1(-changedShare*float64(largest)/float64(*p.Rows)))
 	default:
 		c.guessed = finest == category && !dependencies.IsKey(columnsOf(unit)) || finest == category && p.aggregates()
 	}
 	c.guessed = c.guessed || p.widensToCategory(c.routes)
+	c.work = p.cost.refresh(c.routes, c.slice) / p.cost.rebuild()
 	return c
 }
+
+// periodSlice is larger for a month or a year, of which a table has few.
+func periodSlice(unit []candidate) float64 {
+	slice := 1.0
+	for _, part := range unit {
+		name := strings.ToLower(part.Name)
+		if part.grain == moment {
+			slice = min(slice, cmp.Or(longPeriods[name[strings.LastIndexByte(name, '_')+1:]], usualSlice[moment]))
+		}
+	}
+	// A month may be one of twelve numbers, which come round again.
+	if len(unit) == 1 && unit[0].Column.Class == dialect.Integer {
+		slice *= 2
+	}
+	return slice
+}
+
+var longPeriods = map[string]float64{"month": 0.1, "quarter": 0.2, "year": 0.25}
 
 // aggregates reports whether the result has fewer rows than its inputs by grouping them.
 func (p *planner) aggregates() bool {
@@ -164,7 +199,8 @@ func compareChoices(a, b choice) int {
 	if order := slices.CompareFunc(flaws(a), flaws(b), compareBools); order != 0 || a.err != nil {
 		return order
 	}
-	return cmp.Or(cmp.Compare(len(a.routes), len(b.routes)), cmp.Compare(a.unit[0].grain, b.unit[0].grain), cmp.Compare(len(b.unit), len(a.unit)))
+	return cmp.Or(cmp.Compare(math.Round(a.work/nearCost), math.Round(b.work/nearCost)), cmp.Compare(len(a.routes), len(b.routes)),
+		cmp.Compare(a.unit[0].grain, b.unit[0].grain), cmp.Compare(len(b.unit), len(a.unit)))
 }
 
 func compareBools(a, b bool) int {

@@ -5,6 +5,7 @@ package exact
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -29,21 +30,30 @@ type Model struct {
 	// Keys are the sets of output columns that the project declares unique, and Rows the table's size, if known.
 	Keys [][]string
 	Rows *int64
+	// Slow is true when its builds are known to take long.
+	Slow bool
 	// Unit, if set, is the only unit to try.
 	Unit []string
+	// Views names views to look through though they seem light, as they do on a target with few rows.
+	Views []string
+	// Stamps are the string literals, with their quotes, in which the Jinja wrote the run's time or id.
+	Stamps []string
 	// Private reports whether some SQL holds a value that a patch must not repeat. It may be nil.
 	Private func(sql string) bool
 }
 
 // Result is the outcome of planning.
 type Result struct {
-	// Query is nil when the SQL could not be bound.
+	// Query is what Routes are of: the model's part if it is split, with any views that are looked through. It is nil
+	// when the SQL could not be bound.
 	Query *rel.Query
 	// Plan is nil when a finding refutes the model.
 	Plan   *emit.Plan
 	Routes []*route.Watch
 	// Slice is the share of the table's rows that a run is expected to recompute.
-	Slice    float64
+	Slice float64
+	// Work is the share of a rebuild's cost that is expected to remain.
+	Work     float64
 	Findings []rules.Finding
 	// Text is the SQL as the macro file reads it, for checking a pin.
 	Text *emit.Text
@@ -52,27 +62,54 @@ type Result struct {
 type planner struct {
 	Model
 	Result
-	used *rel.Usage
+	used  *rel.Usage
+	ticks []route.Tick
+	cost  *cost
 }
+
+// maxWork is the most of a rebuild's cost that a refresh may be expected to take.
+const maxWork = 1.0
 
 // Plan finds the cheapest exact refresh of a model.
 func Plan(m Model) Result {
+	whole := planWhole(m)
+	var best *planner
+	if whole.Result.Plan != nil {
+		best = whole.lookThrough()
+	} else if whole.Query != nil {
+		best = whole.split()
+	}
+	if best == nil {
+		return whole.Result
+	}
+	if best.Text = whole.Text; best.Work > maxWork && m.Unit == nil {
+		best.add(rules.ProofCostsMore, -1, fmt.Sprintf("a refresh would cost about %.0f%% of a rebuild", 100*best.Work))
+		best.Result.Plan = nil
+		return best.Result
+	}
+	best.Result.Plan.Pins = []string{whole.Text.Pin(*best.Result.Plan)}
+	return best.Result
+}
+
+// planWhole plans the SQL as it stands.
+func planWhole(m Model) *planner {
 	p := &planner{Model: m}
 	var err error
-	p.Query, err = Bind(m.SQL, m.Dialect, m.Inputs)
-	p.Text = emit.Read(m.SQL, spellings(m, p.Query))
+	p.Query, err = Bind(m.SQL, m.Dialect, m.Inputs, m.Stamps...)
+	p.Text = emit.Read(m.SQL, spellings(m.Inputs, m.SQL, p.Query))
+	p.Text.Stamps = m.Stamps
 	if err != nil {
 		p.unreadable(err)
-		return p.Result
+		return p
 	}
 	if at, found := p.Text.FinalSemicolon(); found {
 		p.add(rules.CannotEdit, at, "the SQL ends in a semicolon; remove it")
 	}
 	p.findHazards()
-	if !p.refuted() {
+	if !slices.ContainsFunc(p.Findings, refutes) {
 		p.choose()
 	}
-	return p.Result
+	return p
 }
 
 func (p *planner) add(code rules.Code, offset int, detail string) {
@@ -82,9 +119,11 @@ func (p *planner) add(code rules.Code, offset int, detail string) {
 	}
 }
 
-func (p *planner) refuted() bool {
-	return slices.ContainsFunc(p.Findings, func(f rules.Finding) bool { return f.Code.Rule().Effect == rules.Refutes })
+func (p *planner) has(code rules.Code) bool {
+	return slices.ContainsFunc(p.Findings, func(f rules.Finding) bool { return f.Code == code })
 }
+
+func refutes(f rules.Finding) bool { return f.Code.Rule().Effect == rules.Refutes }
 
 func (p *planner) unreadable(err error) {
 	if syntax, ok := errors.AsType[*parse.Error](err); ok {
@@ -104,7 +143,9 @@ func (p *planner) write(c choice) (*emit.Plan, error) {
 	for _, field := range c.unit {
 		plan.Unit = append(plan.Unit, field.Name)
 	}
-	plan.Pins = []string{p.Text.Pin(*plan)}
+	for i := len(watches) - c.secondRoutes; i < len(watches); i++ {
+		watches[i].Unit = []string{c.second.Name}
+	}
 	return plan, nil
 }
 

@@ -17,7 +17,7 @@ import (
 func model(sql string) exact.Model {
 	m := exact.Model{ID: "model.shop.m", Name: "m", SQL: sql, Dialect: dialect.DuckDB, Path: []string{"db", "m"}}
 	for _, name := range []string{"orders", "customers", "regions", "items", "refunds"} {
-		m.Inputs = append(m.Inputs, exact.Input{Table: sqltest.Table(name), Relation: "db." + name, Path: []string{"db", name}, IsSeed: name == "regions"})
+		m.Inputs = append(m.Inputs, exact.Input{Table: sqltest.Table(name), Relation: "db." + name, Path: []string{"db", name}, IsStatic: name == "regions"})
 	}
 	return m
 }

@@ -49,7 +49,15 @@ func (p *planner) explain(cause rel.Node, input string) {
 
 // Summary says in a sentence what a plan does.
 func Summary(plan emit.Plan) string {
-	return "Each run finds what changed in the inputs, deletes included, and recomputes only the rows of each " + spell(plan.Unit) + " that it touches."
+	const finds = "Each run finds what changed in the inputs, deletes included, and recomputes "
+	units := spell(plan.Unit)
+	if second := plan.Watches[len(plan.Watches)-1].Unit; second != nil {
+		units += " and each " + spell(second)
+	}
+	if plan.Part != "" {
+		return finds + "the CTE " + plan.Part + " only for each " + units + " that it touches. The table is then made from that."
+	}
+	return finds + "only the rows of each " + units + " that it touches."
 }
 
 // Describe says in a clause how one watch leads to a unit.

@@ -1,9 +1,9 @@
 package exact
 
 import (
-	"cmp"
 	"slices"
 
+	"github.com/incrementalize/incrementalize/internal/plan/route"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
@@ -23,12 +23,18 @@ func (p *planner) findHazards() {
 	for _, stamp := range stamps {
 		p.add(rules.BuildTimeStamp, stamp.Value.At, stamp.Name+" is the time of the build")
 	}
+	var readings []rel.Part
+	p.ticks, readings = route.Clock(p.Query.Root, p.used)
+	for _, reading := range readings {
+		if reading.ShapesRows {
+			p.add(rules.ClockFilter, reading.At, "which rows there are depends on the clock, and not by a comparison with one input's rows")
+		} else {
+			p.add(rules.ClockValue, reading.At, "a column is computed from the clock")
+		}
+	}
 	for _, call := range p.used.Impure {
 		switch {
-		case call.Kind == rel.Clock && call.ShapesRows:
-			p.add(rules.ClockFilter, call.At, "which rows there are depends on the clock")
 		case call.Kind == rel.Clock:
-			p.add(rules.ClockValue, call.At, "a column is computed from the clock")
 		case call.Op == "sample":
 			p.add(rules.RowLimit, call.At, "the rows are a sample")
 		case call.Kind == rel.Volatile:
@@ -44,16 +50,35 @@ func (p *planner) findHazards() {
 			p.add(rules.InputNotWatchable, scan.At, "the model reads its own table")
 		}
 	}
-	if !slices.ContainsFunc(p.used.Scans, func(scan *rel.Scan) bool { return !p.input(scan).IsSeed }) {
-		p.add(rules.StaticModel, -1, cmp.Or(ifAny(p.used.Scans, "it reads only seeds"), "it reads no table"))
+	if join := rigidJoin(p.Query.Root); join != nil {
+		p.add(rules.NotPlanned, rel.Offset(join), "a join of this kind cannot read narrowed inputs inside a correlated subquery")
 	}
+	p.findIdleness()
 }
 
-func ifAny[T any](items []T, text string) string {
-	if len(items) == 0 {
-		return ""
+// rigidJoin finds a join that DuckDB cannot decorrelate once it reads a CTE, which it takes to be correlated too.
+func rigidJoin(root rel.Node) rel.Node {
+	for _, node := range rel.Nodes(root) {
+		var inner rel.Node
+		if apply, ok := node.(*rel.Apply); ok {
+			inner = apply.Subquery
+		} else if join, ok := node.(*rel.Join); ok && join.Kind == rel.Lateral {
+			inner = join.Right
+		} else {
+			continue
+		}
+		below := rel.Nodes(inner)
+		i := slices.IndexFunc(below, func(n rel.Node) bool {
+			join, ok := n.(*rel.Join)
+			return ok && slices.Contains([]rel.JoinKind{rel.Full, rel.Semi, rel.Anti, rel.Nearest}, join.Kind)
+		})
+		if i >= 0 && slices.ContainsFunc(below, func(n rel.Node) bool {
+			return slices.ContainsFunc(rel.Exprs(n), func(e *rel.Expr) bool { return !rel.Computes(inner, e) })
+		}) {
+			return below[i]
+		}
 	}
-	return text
+	return nil
 }
 
 // isBuildStamp reports whether a column is just the time of the build, in some type or zone.

@@ -18,13 +18,18 @@ type Input struct {
 	Relation string
 	Path     []string
 	Rows     *int64
-	// IsSeed is true for a file in the project, which changes only when someone edits it.
-	IsSeed bool
+	// IsStatic is true for a seed, or what is made from seeds alone, which changes only when someone edits the project.
+	IsStatic bool
+	// View gives its SQL, if it is a view that can be looked through. Both the function and its result may be nil.
+	View func() *View
 }
 
+// Named reports whether a plan means this input by a name.
+func (input Input) Named(name string) bool { return strings.HasSuffix("."+input.ID, "."+name) }
+
 // Bind binds a model's SQL to its inputs.
-func Bind(sql string, d *dialect.Dialect, inputs []Input) (*rel.Query, error) {
-	return bind.SQL(sql, d, Catalog(sql, inputs))
+func Bind(sql string, d *dialect.Dialect, inputs []Input, stamps ...string) (*rel.Query, error) {
+	return bind.SQL(sql, d, Catalog(sql, inputs), stamps...)
 }
 
 // Catalog finds the input that a name in some SQL stands for.
@@ -55,19 +60,19 @@ func samePath(stored, written []string) bool {
 }
 
 // spellings gives the text that dbt wrote for each input.
-func spellings(m Model, query *rel.Query) []emit.Input {
+func spellings(inputs []Input, sql string, query *rel.Query) []emit.Input {
 	written := map[string]string{}
 	if query != nil {
 		for _, scan := range slices.Backward(query.Scans) {
-			if text := m.SQL[scan.Mention.Start:scan.Mention.End]; scan.Table.ID != "" {
+			if text := sql[scan.Mention.Start:scan.Mention.End]; scan.Table.ID != "" {
 				written[scan.Table.ID] = text
 			}
 		}
 	}
-	spelled := make([]emit.Input, len(m.Inputs))
-	for i, input := range m.Inputs {
+	spelled := make([]emit.Input, len(inputs))
+	for i, input := range inputs {
 		spelled[i] = emit.Input{ID: input.ID, Relation: input.Relation}
-		if text, ok := written[input.ID]; ok && text != input.Relation && (input.Relation == "" || !strings.Contains(m.SQL, input.Relation)) {
+		if text, ok := written[input.ID]; ok && text != input.Relation && (input.Relation == "" || !strings.Contains(sql, input.Relation)) {
 			spelled[i].Relation = text
 		}
 	}

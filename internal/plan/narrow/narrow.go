@@ -56,7 +56,7 @@ func Watches(m Model, routes []*route.Watch) ([]emit.Watch, error) {
 			w.Name = fmt.Sprintf("%s #%d", w.Input, taken[w.Input])
 		}
 		names[r] = cmp.Or(w.Name, w.Input)
-		w.Key, w.Through, w.Equals = m.spell(r.Key), names[r.Through], m.spell(r.Equals)
+		w.Key, w.Through, w.Equals, w.Clock = m.spell(r.Key), names[r.Through], m.spell(r.Equals), m.spell(r.Clock)
 		w.Nulls = map[route.Nulls]emit.Nulls{route.MatchEachOther: emit.NullsMatch, route.MatchAnything: emit.NullsMatchAnything}[r.Nulls]
 		m.describe(w, scans[at.Start], stored(r, routes))
 	}
@@ -67,7 +67,7 @@ func (m Model) written(scan *rel.Scan) string { return m.SQL[scan.Mention.Start:
 
 // stored lists the values that a watch's state keeps.
 func stored(watch *route.Watch, all []*route.Watch) []*rel.Expr {
-	values := slices.Clone(watch.Key)
+	values := slices.Concat(watch.Key, watch.Clock)
 	for _, other := range all {
 		if other.Through == watch {
 			values = append(values, other.Equals...)

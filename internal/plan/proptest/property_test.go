@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
@@ -22,7 +23,7 @@ import (
 // The test stops once it has found PROPERTY_FAULTS faults.
 func TestRefreshEqualsRebuild(t *testing.T) {
 	first, models, loads := setting(t, "PROPERTY_SEED", 0), setting(t, "PROPERTY_MODELS", len(randmodel.Forms)), setting(t, "PROPERTY_LOADS", 3)
-	s := &search{runner: macrorun.Start(t), loads: loads, reached: map[randmodel.Form]bool{}}
+	s := &search{runner: macrorun.Start(t), loads: loads, reached: map[randmodel.Form]bool{}, featured: map[string]int{}}
 	for seed, faults := first, 0; seed < first+models; seed++ {
 		if fault := s.try(t, seed); fault != "" {
 			t.Errorf("PROPERTY_SEED=%d PROPERTY_MODELS=1: %s", seed, fault)
@@ -33,12 +34,18 @@ func TestRefreshEqualsRebuild(t *testing.T) {
 	}
 	t.Logf("%d models and %d loads, of which %d replaced rows by unit. Passed over: %d that DuckDB refused, %d that no load changed. The runner's CPU: %v",
 		models, models*loads, s.refreshes, s.refused, s.unchanged, s.cpu.Round(time.Millisecond))
+	t.Logf("Refreshed with: %v", s.featured)
 
 	if models < len(randmodel.Forms) {
 		return // too few for shares to mean anything
 	}
 	if s.refreshes*2 < models*loads {
 		t.Errorf("only %d of %d loads led to a refresh that replaced rows", s.refreshes, models*loads)
+	}
+	for feature := range features {
+		if s.featured[feature] == 0 {
+			t.Errorf("no plan with %s was refreshed", feature)
+		}
 	}
 	for _, form := range randmodel.Forms {
 		if !s.reached[form] {
@@ -53,6 +60,7 @@ type search struct {
 
 	refreshes, refused, unchanged int
 	reached                       map[randmodel.Form]bool
+	featured                      map[string]int
 	cpu                           time.Duration
 }
 
@@ -67,11 +75,11 @@ func (s *search) try(t *testing.T, seed int) (fault string) {
 			continue
 		}
 		c, ok := randomCase(random, model, s.loads)
-		if !ok {
+		if needs, picky := features[featureOf[form]]; !ok || picky && !needs(c.Plan) {
 			continue
 		}
 		outcome := s.runner.Play(t, c)
-		if fault = faultOf(c, outcome); s.count(model, outcome) || fault != "" {
+		if fault = faultOf(c, outcome); s.count(model, c.Plan, outcome) || fault != "" {
 			return fault
 		}
 	}
@@ -79,7 +87,7 @@ func (s *search) try(t *testing.T, seed int) (fault string) {
 }
 
 // count reports whether any run replaced rows by unit. A full build proves nothing.
-func (s *search) count(model randmodel.Model, outcome macrorun.Outcome) (refreshed bool) {
+func (s *search) count(model randmodel.Model, plan emit.Plan, outcome macrorun.Outcome) (refreshed bool) {
 	if s.cpu += outcome.CPU; outcome.Unchanged {
 		s.unchanged++
 	} else if outcome.Refused != "" {
@@ -93,7 +101,29 @@ func (s *search) count(model randmodel.Model, outcome macrorun.Outcome) (refresh
 	for _, form := range model.Forms {
 		s.reached[form] = s.reached[form] || refreshed
 	}
+	for feature, has := range features {
+		if refreshed && has(plan) {
+			s.featured[feature]++
+		}
+	}
 	return refreshed
+}
+
+// featureOf gives the forms that are there to bring out a feature.
+var featureOf = map[randmodel.Form]string{
+	randmodel.ThinTop: "a part", randmodel.WorkingView: "a view", randmodel.Clock: "the clock", randmodel.OnlyRanges: "a second unit",
+}
+
+// features are what only some plans have.
+var features = map[string]func(emit.Plan) bool{
+	"a part": func(p emit.Plan) bool { return p.Part != "" },
+	"a view": func(p emit.Plan) bool { return p.Views != nil },
+	"the clock": func(p emit.Plan) bool {
+		return slices.ContainsFunc(p.Watches, func(w emit.Watch) bool { return w.Clock != nil })
+	},
+	"a second unit": func(p emit.Plan) bool {
+		return slices.ContainsFunc(p.Watches, func(w emit.Watch) bool { return w.Unit != nil })
+	},
 }
 
 func setting(t *testing.T, name string, otherwise int) int {
@@ -120,7 +150,7 @@ func randomCase(random *rand.Rand, model randmodel.Model, loads int) (macrorun.C
 	if !ok {
 		return c, false
 	}
-	c.Loads = make([][]string, 1, 1+loads)
+	c.Loads = [][]string{{randmodel.SetClock(random)}}
 	for _, table := range model.Tables {
 		c.Loads[0] = append(c.Loads[0], table.Create(random)...)
 	}
@@ -133,17 +163,24 @@ func randomCase(random *rand.Rand, model randmodel.Model, loads int) (macrorun.C
 func toPlan(model randmodel.Model, withCatalog bool) exact.Model {
 	planned := exact.Model{ID: "model.shop.mart", Name: "mart", SQL: model.Compiled(), Dialect: dialect.DuckDB, Path: []string{randmodel.Database, randmodel.Schema, "mart"}}
 	for _, table := range model.Tables {
-		known := &rel.Table{ID: table.ID, Name: table.Name, Complete: withCatalog}
-		for _, c := range table.Columns {
-			if withCatalog {
-				known.Columns = append(known.Columns, rel.TableColumn{Name: c.Name, Class: dialect.DuckDB.Classify(c.Type)})
-			}
-		}
-		planned.Inputs = append(planned.Inputs, exact.Input{
-			Table: known, Relation: table.Relation(), Path: []string{randmodel.Database, randmodel.Schema, table.Name}, IsSeed: table.IsSeed,
-		})
+		planned.Inputs = append(planned.Inputs, toInput(table, withCatalog))
 	}
 	return planned
+}
+
+func toInput(table randmodel.Table, withCatalog bool) exact.Input {
+	known := &rel.Table{ID: table.ID, Name: table.Name, Complete: withCatalog}
+	for _, c := range table.Columns {
+		if withCatalog {
+			known.Columns = append(known.Columns, rel.TableColumn{Name: c.Name, Class: dialect.DuckDB.Classify(c.Type)})
+		}
+	}
+	input := exact.Input{Table: known, Relation: table.Relation(), Path: []string{randmodel.Database, randmodel.Schema, table.Name}, IsStatic: table.IsSeed}
+	if table.IsView {
+		view := exact.ReadView(table.ViewSQL(table.Rows().Relation()), dialect.DuckDB, []exact.Input{toInput(table.Rows(), withCatalog)})
+		input.View = func() *exact.View { return view }
+	}
+	return input
 }
 
 // plan gives a case that lacks only its loads, or false if the model is declined.
@@ -153,8 +190,12 @@ func plan(model randmodel.Model, planned exact.Model) (macrorun.Case, bool) {
 		return macrorun.Case{}, false
 	}
 	c := macrorun.Case{Database: randmodel.Database, Schema: randmodel.Schema, SQL: model.SQL, Ephemerals: model.Ephemerals, Plan: *result.Plan}
-	for _, input := range planned.Inputs {
-		c.Inputs = append(c.Inputs, macrorun.Input{ID: input.ID, Relation: input.Relation})
+	for _, table := range model.Tables {
+		input := macrorun.Input{ID: table.ID, Relation: table.Relation()}
+		if rows := table.Rows(); table.IsView {
+			input.Jinja, input.Reads = table.ViewSQL("{{ source('raw', '"+rows.Name+"') }}"), []macrorun.Input{{ID: rows.ID, Relation: rows.Relation()}}
+		}
+		c.Inputs = append(c.Inputs, input)
 	}
 	return c, true
 }

@@ -80,14 +80,7 @@ func (r *router) wholeGroups(n, input rel.Node, group []*rel.Expr, d demand) tra
 func (r *router) setOp(n *rel.SetOp, d demand) tracer {
 	crosses := func(e *rel.Expr) bool { return rel.Computes(n, e) && (r.cross != nil || sameInBranches(n, e)) }
 	inBranch := func(values []*rel.Expr, i int) []*rel.Expr {
-		return mapped(values, func(e *rel.Expr) *rel.Expr {
-			return e.Replace(func(part *rel.Expr) *rel.Expr {
-				if part.Kind == rel.Ref {
-					return n.Sources[part.Column][i]
-				}
-				return nil
-			})
-		})
+		return mapped(values, func(e *rel.Expr) *rel.Expr { return inBranch(n, e, i) })
 	}
 	d = r.keep(d, n, crosses).unconditional()
 	tracers := make([]tracer, len(n.Branches))
@@ -103,4 +96,14 @@ func (r *router) setOp(n *rel.SetOp, d demand) tracer {
 		}
 	}
 	return either(tracers)
+}
+
+// inBranch is a value over a set operation's columns, as one branch has it.
+func inBranch(n *rel.SetOp, e *rel.Expr, i int) *rel.Expr {
+	return e.Replace(func(part *rel.Expr) *rel.Expr {
+		if part.Kind == rel.Ref {
+			return n.Sources[part.Column][i]
+		}
+		return nil
+	})
 }

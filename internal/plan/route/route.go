@@ -36,8 +36,11 @@ type Watch struct {
 	Cause rel.Node
 	// Link is what the key must equal.
 	Link
-	// given holds what is true of those rows.
-	given []*rel.Expr
+	// Clock holds the comparisons with the clock that can turn for a row.
+	Clock []*rel.Expr
+	// given holds what is true of those rows, unless they are shared with another route.
+	given  []*rel.Expr
+	shared bool
 }
 
 // Link is some values of the rows of an earlier watch. The zero value stands for the unit itself.
@@ -62,12 +65,13 @@ const maxSteps = 200_000
 var ErrTooMany = errors.New("too many routes")
 
 // Unit finds the watches that a unit needs, each after the one that it goes through. Its error is a [*Blocked] or [ErrTooMany].
-func Unit(root rel.Node, unit []*rel.Column, used *rel.Usage) ([]*Watch, error) {
+func Unit(root rel.Node, unit []*rel.Column, used *rel.Usage, ticks ...Tick) ([]*Watch, error) {
 	r := &router{used: used, byMention: map[int][]*Watch{}}
 	r.route(root, demand{keys: rel.RefsTo(unit)})
 	if r.err != nil {
 		return nil, r.err
 	}
+	tick(r.watches, ticks)
 	return r.watches, nil
 }
 

@@ -23,6 +23,7 @@ func (r *router) scan(n *rel.Scan, d demand) tracer {
 		r.watches = append(r.watches, watch)
 	} else if i := slices.IndexFunc(r.byMention[n.Mention.Start], watch.same); i >= 0 {
 		watch = r.byMention[n.Mention.Start][i]
+		watch.shared = true
 	} else {
 		r.watches, r.byMention[n.Mention.Start] = append(r.watches, watch), append(r.byMention[n.Mention.Start], watch)
 	}
@@ -44,10 +45,11 @@ func (w *Watch) guard(value *rel.Expr) *rel.Expr {
 }
 
 func (w *Watch) same(other *Watch) bool {
-	sameSQL := func(a, b *rel.Expr) bool { return a.SQL(nameOf) == b.SQL(nameOf) }
 	return w.Through == other.Through && w.Nulls == other.Nulls &&
 		slices.EqualFunc(w.Key, other.Key, sameSQL) && slices.EqualFunc(w.Equals, other.Equals, sameSQL)
 }
+
+func sameSQL(a, b *rel.Expr) bool { return a.SQL(nameOf) == b.SQL(nameOf) }
 
 func nameOf(c *rel.Column) string { return "<" + c.Name + ">" }
 

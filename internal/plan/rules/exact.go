@@ -12,7 +12,7 @@ var (
 		"Some rows come from something that a run cannot checksum and then read again unchanged.",
 		"Load them into a table first, and read that with ref() or source().")
 	SQLChangesEachRun = refutes("sql_changes_each_run",
-		"The Jinja writes the time or the id of the run into the SQL, so no two runs have the same SQL to hold a plan to.",
+		"The Jinja writes a time or the id of the run into the SQL, so no two runs have the same SQL to hold a plan to.",
 		"Use SQL's current_timestamp for a build stamp, and apply any other use of the clock in a view.")
 	FewUnits = refutes("few_units",
 		"The table is a small summary of a large input, so nearly all of it changes on each run.",
@@ -20,6 +20,12 @@ var (
 	StaticModel = refutes("static_model",
 		"Nothing that the model reads changes between runs, so there is nothing to refresh.",
 		"Leave it out of the frequent jobs.")
+	TinyModel = refutes("tiny_model",
+		"The model is so small that a rebuild is quicker than finding out what changed.",
+		"Keep it a table, or make it a view. If this is a development target, run the command on production's artifacts.")
+	ProofCostsMore = refutes("proof_costs_more",
+		"The model does little more than read its inputs, which a refresh must do too in order to find what changed.",
+		"Make it a view, or build it less often. `--plain` may have a patch that reads less, by trusting a timestamp.")
 	NotPlanned = refutes("not_planned",
 		"A plan must follow all of the model's SQL, and part of it could not be followed.",
 		"Rewrite that part, or see whether `incrementalize explain {model} --plain` has a patch.")

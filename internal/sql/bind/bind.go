@@ -22,9 +22,10 @@ type Catalog func(path []string) *rel.Table
 // maxColumns bounds the work on a query whose CTEs each use the last one several times.
 const maxColumns = 300_000
 
-// SQL parses and binds a query. Its error is a [*parse.Error].
-func SQL(sql string, d *dialect.Dialect, catalog Catalog) (*rel.Query, error) {
-	return (&binder{sql: sql, dialect: d, catalog: catalog}).bind()
+// SQL parses and binds a query. stamps are string literals, with their quotes, that are written anew for each run and so
+// count as readings of the clock. Its error is a [*parse.Error].
+func SQL(sql string, d *dialect.Dialect, catalog Catalog, stamps ...string) (*rel.Query, error) {
+	return (&binder{sql: sql, dialect: d, catalog: catalog, stamps: stamps}).bind()
 }
 
 // Loosely binds a query whose tables will not be swapped for narrowed copies, and so accepts what only that forbids.
@@ -67,6 +68,7 @@ type binder struct {
 	sql     string
 	dialect *dialect.Dialect
 	catalog Catalog
+	stamps  []string
 	root    *parse.Query
 	scans   []*rel.Scan
 	columns int

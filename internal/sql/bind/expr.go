@@ -77,6 +77,9 @@ func (blk *block) literal(e *parse.Expr) *rel.Expr {
 	if e.Kind == parse.String {
 		value.Op = "text"
 	}
+	if slices.ContainsFunc(blk.stamps, func(stamp string) bool { return strings.HasSuffix(value.Text[0], stamp) }) {
+		value.Kind, value.Op = rel.Clock, rel.RunStamp
+	}
 	return value
 }
 

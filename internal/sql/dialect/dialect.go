@@ -51,6 +51,8 @@ type Dialect struct {
 	DynamicTables bool
 	// RefreshesByUnit is true where the macro file can refresh a table. Elsewhere it rebuilds on each run.
 	RefreshesByUnit bool
+	// MarksRows is true when a table's rows bear a mark that moves with each write, and is far cheaper to read than they are.
+	MarksRows bool
 	// NestedRecursion is true when WITH RECURSIVE may appear in a subquery.
 	NestedRecursion bool
 	// OwnOffsets is true when a zoned timestamp is truncated in its own offset, not the connection's zone.

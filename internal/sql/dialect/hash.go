@@ -77,6 +77,7 @@ var duckDBHash = RowHash{
 		// Text is multiplied in, eight bytes at a time, so changes late in two such blocks can cancel. A second copy,
 		// moved by half a block, has those bytes early.
 		hashRule(`^(varchar|json)$`, "{x}, '....' || {x}"),
+		hashRule(`^decimal\((\d|1[0-8]),`, "{x}"),
 		// A 128-bit number hashes as the XOR of its halves, so 0 meets -1, and 1 meets 2^64.
 		hashRule(`^decimal\([\d, ]+\)$`, "{x}, -({x})"),
 		hashRule(`^hugeint$`, "{x}, ({x}) & 18446744073709551615"),

@@ -65,7 +65,7 @@ var Postgres = &Dialect{
 	Fold: FoldLower, CasedTables: true, IdentQuote: `"`,
 	builtIns:   lazyBuiltIns("postgres"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
-	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true, RefreshesByUnit: true,
+	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true, RefreshesByUnit: true, MarksRows: true,
 	EnforcesKeys: true, PrefersDistinctOn: true, MaxName: 63,
 	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}},
 

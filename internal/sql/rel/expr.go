@@ -32,6 +32,9 @@ const (
 	External
 )
 
+// RunStamp is the Op of a literal that holds the time or the id of the run.
+const RunStamp = "run stamp"
+
 // Expr is a scalar expression. It is immutable, and may be shared.
 type Expr struct {
 	Kind   ExprKind

@@ -55,7 +55,7 @@ func TestImpurities(t *testing.T) {
 		{`select order_id from (select *, now() from orders)`, rel.Ref, false},
 		{`select 1 from orders where channel = 'today'`, rel.Ref, false},
 	} {
-		got := rel.Impurity{Expr: &rel.Expr{}}
+		got := rel.Part{Expr: &rel.Expr{}}
 		if found := sqltest.Usage(sqltest.Bind(t, c.sql)).Impure; len(found) > 0 {
 			got = found[0]
 		}

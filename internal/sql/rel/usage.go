@@ -8,14 +8,16 @@ type Usage struct {
 	// Scans are those whose rows can reach the result.
 	Scans []*Scan
 	// Impure lists the calls that read more than their arguments.
-	Impure []Impurity
+	Impure []Part
+	// Values lists what the result depends on directly: whatever shapes its rows, and then its columns.
+	Values []Part
 
 	shapesRows bool
 	reached    map[Node]bool
 }
 
-// Impurity is a call that reads more than its arguments.
-type Impurity struct {
+// Part is an expression that a result depends on.
+type Part struct {
 	*Expr
 	// ShapesRows is true when it decides which rows exist, and false when it only gives a value.
 	ShapesRows bool
@@ -26,7 +28,7 @@ func Use(root Node, columns []*Column) *Usage {
 	u := &Usage{shapesRows: true, reached: map[Node]bool{}}
 	u.rows(root)
 	u.shapesRows = false
-	u.columns(columns)
+	u.direct(RefsTo(columns)...)
 	return u
 }
 
@@ -48,39 +50,40 @@ func (u *Usage) rows(node Node) {
 	}
 	switch n := node.(type) {
 	case *Filter:
-		u.values(n.Conditions...)
+		u.direct(n.Conditions...)
 	case *Project:
 		for _, c := range n.Columns {
 			// For all that is known, it makes rows, or gathers them.
 			if c.Value.Has(func(e *Expr) bool { return e.Kind == Unknown }) {
-				u.column(c)
+				u.direct(RefTo(c))
 			}
 		}
 	case *Unnest:
-		u.values(n.Call)
+		u.direct(n.Call)
 	case *Join:
-		u.values(n.On...)
+		u.direct(n.On...)
 	case *Aggregate:
-		u.columns(n.Keys)
-		u.columns(n.Subtotals)
+		u.direct(RefsTo(n.Keys)...)
+		u.direct(RefsTo(n.Subtotals)...)
 	case *Top:
-		u.values(n.Partition...)
-		u.values(n.Order...)
+		u.direct(n.Partition...)
+		u.direct(n.Order...)
 	case *Sort:
-		u.values(n.Keys...)
+		u.direct(n.Keys...)
 	case *SetOp:
 		if !n.All || n.Kind != parse.Union {
-			u.columns(n.Columns)
+			u.direct(RefsTo(n.Columns)...)
 		}
 	case *Opaque:
-		u.values(n.Reads...)
+		u.direct(n.Reads...)
 	}
 }
 
-func (u *Usage) columns(columns []*Column) {
-	for _, c := range columns {
-		u.column(c)
+func (u *Usage) direct(values ...*Expr) {
+	for _, e := range values {
+		u.Values = append(u.Values, Part{e, u.shapesRows})
 	}
+	u.values(values...)
 }
 
 func (u *Usage) column(c *Column) {
@@ -103,7 +106,7 @@ func (u *Usage) values(values ...*Expr) {
 		if e.Kind == Ref {
 			u.column(e.Column)
 		} else if e.Kind > Derived {
-			u.Impure = append(u.Impure, Impurity{e, u.shapesRows})
+			u.Impure = append(u.Impure, Part{e, u.shapesRows})
 		}
 		u.values(e.Args...)
 	}

@@ -37,6 +37,9 @@ type Case struct {
 type Input struct {
 	ID       string `json:"id"`
 	Relation string `json:"relation"`
+	// A view has its Jinja, and the inputs that it reads.
+	Jinja string  `json:"jinja,omitempty"`
+	Reads []Input `json:"reads,omitempty"`
 }
 
 // Outcome is what came of a case. It ends at the first run that fails, or leaves wrong rows.

@@ -9,6 +9,7 @@ import sys
 import time
 import uuid
 from collections import Counter
+from datetime import datetime, timezone
 from types import SimpleNamespace
 
 import duckdb
@@ -48,7 +49,7 @@ class Dbt:
     """As much of dbt as one incremental model needs."""
 
     def __init__(self, setup):
-        environment = jinja2.Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
+        environment = self.environment = jinja2.Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
         # As in dbt, a macro reaches another through the context, where its return() is caught.
         declaration = re.compile(r"(\{%-?\s*macro\s+)(\w+)")
         self.file = environment.from_string(declaration.sub(r"\1dbt_macro__\2", setup["file"]))
@@ -78,12 +79,13 @@ class Dbt:
 
     def context(self, case, this, exists, log):
         nodes, sources, relations = {}, {}, {}
-        for table in case["inputs"]:
+        for table in [each for table in case["inputs"] for each in [table, *table.get("reads", [])]]:
             resource, package, *path = table["id"].split(".")
             relations[path[-1]] = table["relation"]
             (sources if resource == "source" else nodes)[table["id"]] = {
                 "name": path[-1], "source_name": path[0], "package_name": package, "resource_type": resource,
-                "relation_name": table["relation"], "config": {"materialized": "table"},
+                "relation_name": table["relation"], "config": {"materialized": "view" if "jinja" in table else "table"},
+                "raw_code": table.get("jinja"), "depends_on": {"nodes": [read["id"] for read in table.get("reads", [])]},
             }
         config = Config(
             materialized="incremental", incremental_strategy="append", contract={"enforced": False}, meta={"refresh_by_unit": case["plan"]}
@@ -92,9 +94,10 @@ class Dbt:
             "name": this.identifier, "unique_id": MODEL_ID, "resource_type": "model", "config": dict(config), "columns": {},
             "raw_code": self.raw_code, "depends_on": {"nodes": [table["id"] for table in case["inputs"]]},
         }
-        return dict(
+        context = dict(
             self.macros, this=this, model=model, config=config, execute=True, graph={"nodes": nodes, "sources": sources},
             pre_hooks=[self.pre_hook], post_hooks=[self.post_hook], invocation_id=str(uuid.uuid4()), invocation_args_dict={},
+            run_started_at=datetime.now(timezone.utc),
             flags=SimpleNamespace(WHICH="run", EMPTY=False), target=SimpleNamespace(type="duckdb"), modules=SimpleNamespace(re=re),
             exceptions=SimpleNamespace(raise_compiler_error=fail),
             adapter=SimpleNamespace(
@@ -108,8 +111,9 @@ class Dbt:
             get_create_table_as_sql=lambda _, table, sql: f"create table {table} as ({sql}\n)",
             load_cached_relation=lambda _: this if exists else None, should_full_refresh=lambda: False,
             is_incremental=lambda: exists and model["config"]["materialized"] == "incremental",
-            **{"return": give_back},
+            render=lambda text: self.environment.from_string(text).render(context), **{"return": give_back},
         )
+        return context
 
     def run(self, case, this, exists):
         """Does what `dbt run` does, and returns the log."""

@@ -3,8 +3,10 @@ package randmodel
 // Form is a way of writing SQL that a model may use. Where it has a keyword, that is its value.
 type Form string
 
+// The forms. Those that are exported bring out something that only some plans have.
 const (
 	view         Form = "view"
+	WorkingView  Form = "view that does real work"
 	seed         Form = "seed"
 	ephemeral    Form = "ephemeral"
 	sharedCTE    Form = "shared CTE"
@@ -28,10 +30,12 @@ const (
 	nestedJoin  Form = "bracketed join"
 	using       Form = "using"
 	rangeJoin   Form = "range condition"
+	OnlyRanges  Form = "join by ranges alone"
 	nullSafe    Form = "is not distinct from"
 	mixedTypes  Form = "values of two types"
 
 	filter         Form = "where"
+	Clock          Form = "comparison with the clock"
 	exists         Form = "exists"
 	notExists      Form = "not exists"
 	in             Form = "in"
@@ -53,6 +57,7 @@ const (
 	topPerGroup  Form = "qualify"
 	sorted       Form = "order by"
 	limit        Form = "limit"
+	ThinTop      Form = "total, rank or clock value above a CTE"
 
 	union        Form = "union"
 	unionAll     Form = "union all"
@@ -71,10 +76,10 @@ const (
 
 // Forms lists every form.
 var Forms = []Form{
-	view, seed, ephemeral, sharedCTE, unaliased, columnList, valuesList, dateSpine, unnestSource, unnestItem, unpivot,
-	innerJoin, leftJoin, rightJoin, fullJoin, semiJoin, antiJoin, asofJoin, lateralJoin, commaJoin, nestedJoin, using, rangeJoin, nullSafe, mixedTypes,
-	filter, exists, notExists, in, notIn, quantified, scalarSubquery, correlated,
-	groupBy, groupByAll, having, rollup, cube, groupingSets, distinct, distinctOn, window, frame, topPerGroup, sorted, limit,
+	view, WorkingView, seed, ephemeral, sharedCTE, unaliased, columnList, valuesList, dateSpine, unnestSource, unnestItem, unpivot,
+	innerJoin, leftJoin, rightJoin, fullJoin, semiJoin, antiJoin, asofJoin, lateralJoin, commaJoin, nestedJoin, using, rangeJoin, OnlyRanges, nullSafe, mixedTypes,
+	filter, Clock, exists, notExists, in, notIn, quantified, scalarSubquery, correlated,
+	groupBy, groupByAll, having, rollup, cube, groupingSets, distinct, distinctOn, window, frame, topPerGroup, sorted, limit, ThinTop,
 	union, unionAll, unionByName, intersect, intersectAll, except, exceptAll,
 	star, starExclude, starReplace, lateralAlias, shadowing,
 }

@@ -66,6 +66,9 @@ func (g *generator) renamed(q query) from {
 func (g *generator) table() from {
 	t := pick(g.dice, tables...)
 	if !slices.ContainsFunc(g.model.Tables, func(read Table) bool { return read.ID == t.ID }) {
+		if t.view = views[0]; t.IsView && g.sometimes(60, WorkingView) {
+			t.view = pick(g.dice, views[1:]...)
+		}
 		g.model.Tables = append(g.model.Tables, t)
 	}
 	if t.IsView {

@@ -36,11 +36,22 @@ func (m Model) Compiled() string {
 func New(random *rand.Rand) Model {
 	g := &generator{dice: dice{random}}
 	q := g.query(request{depth: pick(g.dice, 0, 1, 1, 1, 2, 2)})
+	if g.sometimes(6, ThinTop) {
+		q = g.above(q)
+	}
 	g.model.SQL = with(g.ctes) + q.sql
 	for _, c := range q.columns {
 		g.model.Columns = append(g.model.Columns, c.name)
 	}
 	return g.model
+}
+
+// above puts a query in a CTE, under something that has no unit.
+func (g *generator) above(q query) query {
+	name, extra := g.fresh("q"), value{name: g.fresh("c")}
+	g.ctes = append(g.ctes, name+" as ("+q.sql+")")
+	top := pick(g.dice, "count(*) over ()", "rank() over (order by "+q.columns[0].name+")", "(select count(*) from "+name+")", "day(today())")
+	return query{"select *, " + top + " as " + extra.name + " from " + name, append(slices.Clip(q.columns), extra)}
 }
 
 type generator struct {

@@ -18,6 +18,30 @@ type Table struct {
 	ID, Name       string
 	IsView, IsSeed bool
 	Columns        []Column
+	// view is a view's SQL, with %[1]s for the table of its rows.
+	view string
+}
+
+// views all give the columns of the table that they read. Only the first does no real work.
+var views = []string{
+	"select * from %[1]s where j is distinct from 0",
+	"select id, k, j, regexp_replace(s, 'b', 'a') as s, d + 1 as d, n from %[1]s where j is distinct from 0",
+	"select * from %[1]s qualify row_number() over (partition by id order by d, k, j, s, n) = 1",
+	"select id, k, max(j) as j, min(s) as s, max(d) as d, count(*) as n from %[1]s where d <= today() group by id, k",
+	"select x.id, x.k, y.j, x.s, y.d, x.n from %[1]s as x left join %[1]s as y on y.id = x.k",
+}
+
+// Rows is the table that a view reads.
+func (t Table) Rows() Table {
+	return Table{ID: "source.shop.raw." + t.Name + "_rows", Name: t.Name + "_rows", Columns: t.Columns}
+}
+
+// ViewSQL is a view's query, given the way to name the table that it reads.
+func (t Table) ViewSQL(rows string) string { return fmt.Sprintf(t.view, rows) }
+
+// SetClock gives the statement that decides what today() is.
+func SetClock(random *rand.Rand) string {
+	return "create or replace macro today() as " + literal(dice{random}, day)
 }
 
 // Column is a column of a table.
@@ -65,7 +89,7 @@ func (t Table) Create(random *rand.Rand) []string {
 	}
 	statements := []string{"create table " + t.stored() + " (" + commas(columns) + ")", "insert into " + t.stored() + " values " + commas(rows)}
 	if t.IsView {
-		statements = append(statements, "create view "+t.Relation()+" as select * from "+t.stored()+" where j is distinct from 0")
+		statements = append(statements, "create view "+t.Relation()+" as ("+t.ViewSQL(t.Rows().Relation())+"\n)")
 	}
 	return statements
 }
@@ -89,6 +113,9 @@ func cell(d dice, k kind) string {
 func (m Model) Changes(random *rand.Rand) []string {
 	d := dice{random}
 	var statements []string
+	if d.chance(50) {
+		statements = append(statements, SetClock(random))
+	}
 	for range pick(d, 2, 2, 3, 4) {
 		t := pick(d, m.Tables...)
 		// A change in a seed may well be a full build.

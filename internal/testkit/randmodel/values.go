@@ -141,7 +141,16 @@ var predicates = []string{
 	"not ($x between ? and $y)", "($x = ? or $y is null)", "coalesce($x, ?) >= ?", "not ($x > ? and $y > ?)", "($x > ?) is not true",
 }
 
+var clockPredicates = []string{
+	"$x <= today()", "$x > today() - 2", "$x <> today()", "$x between today() - 1 and today()", "coalesce($x, ?) < today()",
+	"$x < coalesce($y, today())", "$x between $y and least($z, today())", "date_trunc('month', $x) <> date_trunc('month', today())",
+}
+
 func (g *generator) predicate(s scope) string {
+	if len(s.of(day)) > 0 && g.sometimes(12, Clock) {
+		return strings.NewReplacer("$x", g.valueOf(s, day).sql, "$y", g.valueOf(s, day).sql, "$z", g.valueOf(s, day).sql, "?", literal(g.dice, day)).
+			Replace(pick(g.dice, clockPredicates...))
+	}
 	x := g.value(s)
 	return strings.NewReplacer("$x", x.sql, "$y", g.valueOf(s, x.kind).sql, "?", literal(g.dice, x.kind)).Replace(pick(g.dice, predicates...))
 }
@@ -149,6 +158,9 @@ func (g *generator) predicate(s scope) string {
 // ties makes conditions between two scopes.
 func (g *generator) ties(left, right scope) []string {
 	var conditions []string
+	if l := g.value(left); g.sometimes(4, OnlyRanges) {
+		return []string{l.sql + " <= " + g.valueOf(right, l.kind).sql, g.predicate(slices.Concat(left, right))}
+	}
 	for range pick(g.dice, 1, 1, 1, 2) {
 		l, r := g.pair(left, right)
 		switch {

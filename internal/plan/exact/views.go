@@ -1,0 +1,149 @@
+package exact
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+)
+
+// A view is watched where the model reads it, so each run computes all of its rows. When that is real work, the plan looks
+// through it: the view's SQL is put in its place and pinned, and its inputs are watched and narrowed instead.
+
+// View is the SQL of an input that the macro file can look through.
+type View struct {
+	SQL    string
+	Inputs []Input
+	// Query is the SQL, bound.
+	Query *rel.Query
+}
+
+// ReadView returns nil for SQL that cannot be bound.
+func ReadView(sql string, d *dialect.Dialect, inputs []Input) *View {
+	query, err := Bind(sql, d, inputs)
+	if err != nil {
+		return nil
+	}
+	return &View{SQL: sql, Inputs: inputs, Query: query}
+}
+
+// Pin is what a plan that looks through the view must hold.
+func (v *View) Pin() string { return v.text().ViewPin() }
+
+func (v *View) text() *emit.Text { return emit.Read(v.SQL, spellings(v.Inputs, v.SQL, v.Query)) }
+
+const (
+	maxViews = 16
+	// markedRows is the size from which it pays to reach a table whose rows have marks, however light the view.
+	markedRows = 100_000
+)
+
+// lookThrough returns a plan that looks through as many of the costly views as it can without a new finding.
+func (p *planner) lookThrough() *planner {
+	views := p.costlyViews(p.Inputs, p.Query, nil)
+	if len(views) == 0 || len(views) > maxViews {
+		return p
+	}
+	if all := p.through(views); all != nil {
+		return all
+	}
+	best, chosen := p, []Input(nil)
+	for _, view := range views {
+		if next := p.through(append(slices.Clip(chosen), view)); next != nil {
+			best, chosen = next, append(chosen, view)
+		}
+	}
+	return best
+}
+
+// costlyViews puts each view before those that it reads.
+func (p *planner) costlyViews(inputs []Input, query *rel.Query, found []Input) []Input {
+	for _, input := range inputs {
+		listed := slices.ContainsFunc(found, func(other Input) bool { return other.ID == input.ID })
+		if input.View == nil || listed || len(found) > maxViews || !slices.ContainsFunc(query.Scans, func(scan *rel.Scan) bool { return scan.Table == input.Table }) {
+			continue
+		}
+		view := input.View()
+		if view == nil {
+			continue
+		}
+		with := p.costlyViews(view.Inputs, view.Query, found)
+		readsCostly := slices.ContainsFunc(view.Inputs, func(inner Input) bool {
+			return slices.ContainsFunc(with, func(other Input) bool { return other.ID == inner.ID })
+		})
+		large := p.Dialect.MarksRows && input.Rows != nil && *input.Rows >= markedRows
+		if found = with; readsCostly || large || slices.ContainsFunc(p.Views, input.Named) || slices.ContainsFunc(rel.Nodes(view.Query.Root), isCostly) {
+			found = slices.Insert(found, 0, input)
+		}
+	}
+	return found
+}
+
+func isCostly(node rel.Node) bool {
+	switch node.(type) {
+	case *rel.Scan, *rel.Values, *rel.Project, *rel.Filter:
+		return slices.ContainsFunc(rel.Exprs(node), func(e *rel.Expr) bool { return e.Has(parses) })
+	}
+	return true
+}
+
+// through plans the SQL as the macro file will have it once it has looked through some views. It is nil if that is no good.
+func (p *planner) through(views []Input) *planner {
+	m, text := p.Model, p.Text
+	m.Inputs = slices.Clone(m.Inputs)
+	for i, input := range views {
+		view, name := input.View(), fmt.Sprint("by_unit_view_", i+1)
+		// The view's rows get another name, by which the SQL must not need to call them.
+		renamed := text.Rename(m.SQL, input.ID, name)
+		if renamed == m.SQL || p.callsByName(views, input) {
+			return nil
+		}
+		m.SQL = "with " + name + " as (" + view.SQL + "\n) select * from (" + renamed + "\n) as model_query"
+		for _, inner := range view.Inputs {
+			if !slices.ContainsFunc(m.Inputs, func(other Input) bool { return other.ID == inner.ID }) {
+				m.Inputs = append(m.Inputs, inner)
+			}
+		}
+		text = emit.Read(m.SQL, spellings(m.Inputs, m.SQL, nil))
+	}
+	// A table that is named by hand may be another one where the view was made.
+	next := planWhole(m)
+	if next.Result.Plan == nil || len(next.Findings) > len(p.Findings) ||
+		slices.ContainsFunc(next.used.Scans, func(scan *rel.Scan) bool { return scan.Table.ID == "" }) {
+		return nil
+	}
+	for _, finding := range next.Findings {
+		if !p.has(finding.Code) {
+			return nil
+		}
+	}
+	for _, input := range views {
+		next.Result.Plan.Views = append(next.Result.Plan.Views, emit.View{Input: next.inputName(input.ID), Pin: input.View().Pin()})
+	}
+	next.Result.Plan.Part, next.Findings = p.Result.Plan.Part, p.Findings
+	return next
+}
+
+// callsByName reports whether the model, or one of the views, qualifies a column by an input's own name.
+func (p *planner) callsByName(views []Input, input Input) bool {
+	scans := p.Query.Scans
+	for _, view := range views {
+		scans = slices.Concat(scans, view.View().Query.Scans)
+	}
+	return slices.ContainsFunc(scans, func(scan *rel.Scan) bool { return scan.Table.ID == input.ID && scan.Qualifier != "" })
+}
+
+// Reach lists a model's inputs with those of the views that a plan looks through. If one of these is no longer as it was
+// planned, it is named.
+func Reach(inputs []Input, plan emit.Plan) (all []Input, changed string) {
+	for _, pinned := range plan.Views {
+		i := slices.IndexFunc(inputs, func(input Input) bool { return input.Named(pinned.Input) })
+		if i < 0 || inputs[i].View == nil || inputs[i].View() == nil || inputs[i].View().Pin() != pinned.Pin {
+			return inputs, pinned.Input
+		}
+		inputs = slices.Concat(inputs, inputs[i].View().Inputs)
+	}
+	return inputs, ""
+}
