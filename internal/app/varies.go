@@ -71,7 +71,8 @@ func (w *Workspace) inlinedInto(node *manifest.Node) []*manifest.Node {
 
 var (
 	writtenDate = regexp.MustCompile(`\b(19|20)\d\d-?(0[1-9]|1[0-2])-?[0-3]\d`)
-	writtenTime = regexp.MustCompile(`\b\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d`)
+	// A query that found no rows leaves NULL where the time would be compared.
+	writtenTime = regexp.MustCompile(`(?i)\b\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d|(between|[<>]=?)\s*cast\(\s*null\s+as\s+timestamp`)
 )
 
 // hasLoose reports whether the compiled SQL has a date or a time that is fixed neither in the model nor in dbt_project.yml.

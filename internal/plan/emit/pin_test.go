@@ -60,7 +60,7 @@ func TestPin(t *testing.T) {
 
 func TestPinnedIsWhatPythonWrites(t *testing.T) {
 	plan := Plan{Unit: []string{"größe 😀"}, Watches: []Watch{{Input: "a", Read: 2, Key: []string{`"x" < '\'`}, Columns: []string{}}}}
-	want := `[["gr\u00f6\u00dfe \ud83d\ude00"], [{"columns": [], "input": "a", "key": ["\"x\" < '\\'"], "read": 2}]]`
+	want := `[["gr\u00f6\u00dfe \ud83d\ude00"], [{"columns": [], "input": "a", "key": ["\"x\" < '\\'"], "read": 2}], "", []]`
 	if got := plan.pinned(); got != want {
 		t.Errorf("got %s", got)
 	}

@@ -44,13 +44,16 @@ func TestOutcomes(t *testing.T) {
 		`select * from db.orders`:                                                       "by order_id",
 		`select channel, ordered_at from db.orders`:                                     "by ordered_at",
 		`select date(ordered_at) as day, channel, count(*) from db.orders group by all`: "by day, channel",
-		`select date(ordered_at) as day, region_id, count(*) from db.orders join db.customers using (customer_id) group by all`: "by day",
-		`select *, row_number() over (partition by customer_id order by order_id) from db.orders`:                               "by customer_id",
-		`select order_id, name from db.orders join db.regions on amount > region_id`:                                            "by order_id",
-		`select channel, count(*) from db.orders group by 1`:                                                                    "by channel; unit_may_be_coarse",
-		`select order_id, to_usd(amount) from db.orders`:                                                                        "by order_id; user_function at to_usd",
-		`select order_id, now() as built_at from db.orders`:                                                                     "by order_id; build_time_stamp at now",
+		`select date(ordered_at) as day, region_id, count(distinct md5(email)), max(md5(channel)) from db.orders join db.customers using (customer_id) group by all`: "by day",
+		`select *, row_number() over (partition by customer_id order by order_id) from db.orders`:                                                                          "by customer_id",
+		`select order_id, name from db.orders join db.regions on amount > region_id`:                                                                                       "by order_id",
+		`select channel, count(distinct customer_id), median(amount), max(ordered_at) from db.orders group by 1`:                                                           "by channel; unit_may_be_coarse",
+		`select order_id, to_usd(amount) from db.orders`:                                                                                                                   "by order_id; user_function at to_usd",
+		`select order_id, now() as built_at from db.orders`:                                                                                                                "by order_id; build_time_stamp at now",
 
+		`select * from db.orders where ordered_at < current_date`: "by order_id",
+
+		`select channel, count(*) from db.orders group by 1`:                                "unit_may_be_coarse; proof_costs_more",
 		`select order_id, current_date as today from db.orders`:                             "clock_value at current_date",
 		`select * from (select order_id, now() as t from db.orders) where t > '2020-01-01'`: "build_time_stamp at now; clock_filter at now",
 		`select order_id, random() from db.orders`:                                          "random_value at random",
@@ -74,11 +77,53 @@ func TestOutcomes(t *testing.T) {
 
 func TestSizesChooseButNeverProve(t *testing.T) {
 	for rows, want := range map[int64]string{20: "few_units", 200_000: "by channel"} {
-		m := model(`select channel, count(*) from db.orders group by 1`)
+		m := model(`select channel, count(distinct customer_id), median(amount), max(ordered_at) from db.orders group by 1`)
 		m.Rows, m.Inputs[0].Rows = &rows, new(int64(1_000_000))
 		if got := outcome(m); got != want {
 			t.Errorf("%d groups: got %s, want %s", rows, got, want)
 		}
+	}
+}
+
+func TestTinyModelsAreLeftAlone(t *testing.T) {
+	for name, c := range map[string]struct {
+		input, own *int64
+		slow       bool
+		want       string
+	}{
+		"few input rows":              {input: new(int64(499)), want: "tiny_model"},
+		"enough input rows":           {input: new(int64(500)), want: "by order_id"},
+		"few rows of its own":         {own: new(int64(20)), want: "tiny_model"},
+		"few rows of a large input":   {input: new(int64(50_000)), own: new(int64(400)), want: "proof_costs_more"},
+		"few rows that take too long": {input: new(int64(499)), slow: true, want: "by order_id"},
+	} {
+		m := model(`select * from db.orders`)
+		m.Inputs[0].Rows, m.Rows, m.Slow = c.input, c.own, c.slow
+		if got := outcome(m); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestRunStamps(t *testing.T) {
+	pins := map[string]bool{}
+	for _, stamp := range []string{"'2024-01-01 06:00:00'", "'2024-01-02 06:00:00'"} {
+		for sql, want := range map[string]string{
+			`select *, cast(%s as timestamp) as built_at from db.orders`: "by order_id; build_time_stamp at cast",
+			`select * from db.orders where ordered_at < %s`:              "clock_filter at " + stamp[:11],
+		} {
+			m := model(fmt.Sprintf(sql, stamp))
+			m.Stamps = []string{stamp}
+			if got := outcome(m); got != want {
+				t.Errorf("%s: got %s, want %s", m.SQL, got, want)
+			}
+			if plan := exact.Plan(m).Plan; plan != nil {
+				pins[plan.Pins[0]] = true
+			}
+		}
+	}
+	if len(pins) != 1 {
+		t.Errorf("the runs have the pins %v, and should share one", pins)
 	}
 }
 

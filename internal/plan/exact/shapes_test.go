@@ -1,0 +1,109 @@
+package exact_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+)
+
+// shape is a plan's part, views and watches, or else its findings.
+func shape(m exact.Model) string {
+	plan := exact.Plan(m).Plan
+	if plan == nil {
+		return outcome(m)
+	}
+	var parts []string
+	if plan.Part != "" {
+		parts = append(parts, "part "+plan.Part)
+	}
+	for _, view := range plan.Views {
+		parts = append(parts, "through "+view.Input)
+	}
+	for _, watch := range plan.Watches {
+		parts = append(parts, watch.Input+"("+strings.Join(watch.Key, ", ")+")"+strings.Join(slices.Insert(watch.Unit, 0, ""), " for "))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func TestSplits(t *testing.T) {
+	const spend = `(select customer_id, count(distinct channel) as channels, median(amount) as usual, max(ordered_at) as seen,
+		sum(row_number) as n from (select *, row_number() over (partition by customer_id order by order_id) as row_number from db.orders) group by 1)`
+	for sql, want := range map[string]string{
+		`with spend as ` + spend + ` select *, rank() over (order by usual) from spend`:                "part spend; orders(customer_id)",
+		`with spend as ` + spend + ` select *, usual / (select sum(usual) from spend) from spend`:      "part spend; orders(customer_id)",
+		`with spend as ` + spend + ` select *, current_date - cast(seen as date) as days from spend`:   "part spend; orders(customer_id)",
+		`with spend as ` + spend + `, top as (select * from spend order by usual limit 9) from top`:    "part spend; orders(customer_id)",
+		`with spend as ` + spend + ` select * from spend`:                                              "orders(customer_id)",
+		`with spend(a) as ` + spend + ` select * from spend limit 9`:                                   "row_limit at limit",
+		`with spend as ` + spend + ` select * from db.items limit 9`:                                   "row_limit at limit",
+		`with spend as ` + spend + ` select * from spend, db.m limit 9`:                                "input_not_watchable at db.m",
+		`with orders as (select * from db.orders) select *, rank() over (order by amount) from orders`: "depends_on_total at rank",
+	} {
+		if got := shape(model(sql)); got != want {
+			t.Errorf("%s\n got %s\nwant %s", sql, got, want)
+		}
+	}
+}
+
+func TestASpineGetsTwoUnits(t *testing.T) {
+	const join = ` from db.orders as o join db.refunds as r on r.amount < o.amount`
+	for sql, want := range map[string]string{
+		`select o.*, r.refund_id, r.amount as refunded` + join:                                 "orders(order_id); refunds(refund_id) for refund_id",
+		`select o.order_id, count(*)` + join + ` group by 1`:                                   "input_not_routed at db.refunds",
+		`select o.*, r.refund_id, sum(r.amount) over (partition by o.order_id) as all_` + join: "input_not_routed at db.refunds",
+	} {
+		if got := shape(model(sql)); got != want {
+			t.Errorf("%s\n got %s\nwant %s", sql, got, want)
+		}
+	}
+}
+
+func withView(m exact.Model, name, sql string) exact.Model {
+	view := exact.ReadView(sql, m.Dialect, slices.Clone(m.Inputs))
+	m.Inputs = append(m.Inputs, exact.Input{
+		Table: &rel.Table{ID: "model.shop." + name, Name: name}, Relation: "db." + name, Path: []string{"db", name},
+		Rows: new(int64(1_000_000)), View: func() *exact.View { return view },
+	})
+	return m
+}
+
+func TestOnlyCostlyViewsAreLookedThrough(t *testing.T) {
+	const (
+		reads  = `select order_id, channel, amount, 1 as a, 2 as b, 3 as c from db.staged as s`
+		parses = `select order_id, channel ->> 'name' as channel, amount from db.orders`
+	)
+	for view, want := range map[string]string{
+		`select order_id, lower(channel) as channel, amount from db.orders where amount > 0`: "staged(order_id)",
+		parses: "through staged; orders(order_id)",
+		`select * from db.orders qualify row_number() over (partition by order_id) = 1`: "through staged; orders(order_id)",
+		// Watched where the model reads them, these are only data.
+		`select *, rank() over (order by amount) as place from db.orders qualify place < 9`: "staged(order_id)",
+		`select order_id, tidy(channel ->> 'name') as channel, amount from db.orders`:       "staged(order_id)",
+		`select order_id, channel ->> 'name' as channel, amount from elsewhere.orders2`:     "staged(order_id)",
+	} {
+		if got := shape(withView(model(reads), "staged", view)); got != want {
+			t.Errorf("%s\n got %s\nwant %s", view, got, want)
+		}
+	}
+
+	nested := withView(withView(model(reads), "base", parses), "staged", `select * from db.base`)
+	if got, want := shape(nested), "through staged; through base; orders(order_id)"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	marked := model(reads)
+	marked.Dialect = dialect.Postgres
+	if got, want := shape(withView(marked, "staged", `select * from db.orders`)), "through staged; orders(order_id)"; got != want {
+		t.Errorf("where rows have marks: got %s, want %s", got, want)
+	}
+
+	plan := *exact.Plan(withView(model(reads), "staged", parses)).Plan
+	for view, want := range map[string]string{"-- tidied\n" + parses: "", parses + " where amount > 0": "staged"} {
+		if _, changed := exact.Reach(withView(model(reads), "staged", view).Inputs, plan); changed != want {
+			t.Errorf("%s: the changed view is %q, want %q", view, changed, want)
+		}
+	}
+}
