@@ -218,7 +218,7 @@
     {% if id in model.depends_on.nodes %}
         {% set own = source(node.source_name, node.name) if id in graph.sources else ref(node.package_name, node.name, v=node.get('version')) %}
     {% endif %}
-    {{ return([own | default('') | string, node.relation_name, (node.get('defer_relation') or {}).get('relation_name')] | select | list) }}
+    {{ return([own | default('') | string, node.relation_name, (node.get('defer_relation') or {}).get('relation_name')] | select | unique(true) | list) }}
 {% endmacro %}
 
 {#
