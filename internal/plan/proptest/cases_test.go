@@ -18,6 +18,8 @@ type trap struct {
 	loads []string
 	// mayDecline lets the planner escape the trap by refusing the unit.
 	mayDecline bool
+	// catalog gives what the planner knows of an input, as "id int, day date".
+	catalog map[string]string
 }
 
 const (
@@ -136,13 +138,23 @@ func TestKnownTraps(t *testing.T) {
 
 var createdTable = regexp.MustCompile(`table (shop\.(\w+))`)
 
+// plan plans on one target what then runs on another.
 func (tr trap) plan() (macrorun.Case, bool) {
 	c := macrorun.Case{Database: "memory", Schema: "shop", SQL: tr.sql}
-	model := exact.Model{ID: "model.shop.mart", Name: "mart", SQL: tr.sql, Dialect: dialect.DuckDB, Path: []string{"shop", "mart"}, Unit: strings.Fields(tr.unit)}
+	model := exact.Model{ID: "model.shop.mart", Name: "mart", SQL: strings.ReplaceAll(tr.sql, "shop.", "dev."), Dialect: dialect.DuckDB, Path: []string{"dev", "mart"}}
+	if tr.unit != "" {
+		model.Unit = strings.Fields(tr.unit)
+	}
 	for _, match := range createdTable.FindAllStringSubmatch(tr.loads[0], -1) {
-		relation, table := match[1], &rel.Table{ID: "model." + match[1], Name: match[2]}
-		model.Inputs = append(model.Inputs, exact.Input{Table: table, Relation: relation, Path: strings.Split(relation, ".")})
-		c.Inputs = append(c.Inputs, macrorun.Input{ID: table.ID, Relation: relation})
+		table := &rel.Table{ID: "model." + match[1], Name: match[2]}
+		if columns, known := tr.catalog[table.Name]; known {
+			for column := range strings.SplitSeq(columns, ", ") {
+				name, typeName, _ := strings.Cut(column, " ")
+				table.Columns, table.Complete = append(table.Columns, rel.TableColumn{Name: name, Class: dialect.Classify(typeName)}), true
+			}
+		}
+		model.Inputs = append(model.Inputs, exact.Input{Table: table, Relation: "dev." + table.Name, Path: []string{"dev", table.Name}})
+		c.Inputs = append(c.Inputs, macrorun.Input{ID: table.ID, Relation: match[1]})
 	}
 	for _, load := range tr.loads {
 		c.Loads = append(c.Loads, []string{load})
