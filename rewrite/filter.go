@@ -11,13 +11,14 @@ import (
 // filterWriter spells one filter out as Jinja and SQL.
 type filterWriter struct {
 	*Editor
-	*Filter
+	rule
 	// cutoff is the variable that holds the cutoff, and found the one that holds what changed since.
 	cutoff, found string
 }
 
 func newFilterWriter(e *Editor, f *Filter) *filterWriter {
-	w := &filterWriter{Editor: e, Filter: f, cutoff: e.freeName("cutoff")}
+	w := &filterWriter{Editor: e, cutoff: e.freeName("cutoff")}
+	w.rule = rule{Filter: f, sql: e.dialect, escape: jinja.Escape, from: func(c Change) string { return "{{ " + c.Relation + " }}" }}
 	switch f.Kind {
 	case SinceOldestChange:
 		w.found = e.freeName("oldest_change")
@@ -59,6 +60,9 @@ func (w *filterWriter) preamble(sparesUnitTests bool) string {
 	}
 	text := fmt.Sprintf("{%% set %s = run_query(\n    %s ~ this%s\n)[0][0] if %s %%}\n",
 		w.cutoff, quoteSQL("select "+value+" from "), condition, when)
+	if w.Refills {
+		text += w.refill()
+	}
 
 	lookup := w.found + "_sql"
 	switch w.Kind {
@@ -76,6 +80,13 @@ func (w *filterWriter) preamble(sparesUnitTests bool) string {
 	return text
 }
 
+// refill turns the filter off for a run that adds a column of the contract, which would otherwise stay NULL in old rows.
+func (w *filterWriter) refill() string {
+	stored := w.freeName("stored_columns")
+	return fmt.Sprintf("{%% set %s = adapter.get_columns_in_relation(this) | map(attribute='name') | map('lower') | list if %s %%}\n"+
+		"{%% set %[2]s = %[2]s if %[2]s and not model.columns | map('lower') | reject('in', %[1]s) | list %%}\n", stored, w.cutoff)
+}
+
 // quoteSQL prefers double quotes, since SQL's own strings use single ones.
 func quoteSQL(sql string) string {
 	if strings.ContainsAny(sql, "\"\\\r\n{}") {
@@ -91,55 +102,12 @@ func (w *filterWriter) inlinesLookup() bool {
 func (w *filterWriter) setBlock(name string) string {
 	lookups := make([]string, len(w.Changes))
 	for i, change := range w.Changes {
-		lookups[i] = "    " + w.lookup(change) + "\n"
+		lookups[i] = "    " + w.lookup(change, literal(w.cutoff)) + "\n"
 	}
 	return "{% set " + name + " %}\n" + strings.Join(lookups, "    "+w.dialect.Union()+"\n") + "{% endset %}\n"
 }
 
-// lookup is the query for the buckets or groups in which one input changed.
-func (w *filterWriter) lookup(change Change) string {
-	values := w.values("", change.Columns)
-	selected := w.dialect.Tuple(values)
-	switch w.Kind {
-	case SinceOldestChange:
-		earliest := w.dialect.MinusDays("min("+w.name("", change.Columns[0].Name)+")", w.SlackDays)
-		selected = w.dialect.Truncate(earliest, w.Bucket)
-	case ChangedBuckets:
-		selected = "distinct " + selected
-	case Since, After, ChangedGroups:
-	}
-	return fmt.Sprintf("select %s from {{ %s }} where %s", selected, change.Relation, w.stamped("", change.Stamp, literal(w.cutoff)))
-}
-
 func literal(variable string) string { return "'{{ " + variable + " }}'" }
-
-func (w *filterWriter) name(qualifier, column string) string {
-	return qualifier + jinja.Escape(w.dialect.Ident(column))
-}
-
-// values names the columns, cut down to their bucket if there is one.
-func (w *filterWriter) values(qualifier string, columns []Column) []string {
-	values := make([]string, len(columns))
-	for i, column := range columns {
-		values[i] = w.name(qualifier, column.Name)
-		if w.Bucket != "" && (w.Bucket != "day" || !column.IsDate) {
-			values[i] = w.dialect.Truncate(values[i], w.Bucket)
-		}
-	}
-	return values
-}
-
-// stamped is the condition that a column is at or after a bound.
-func (w *filterWriter) stamped(qualifier string, column Column, bound string) string {
-	name := w.name(qualifier, column.Name)
-	switch {
-	case column.Fallback != "":
-		return fmt.Sprintf("(%s >= %s or %s >= %[2]s)", name, bound, w.name(qualifier, column.Fallback))
-	case w.TakesNulls:
-		return fmt.Sprintf("(%s >= %s or %[1]s is null)", name, bound)
-	}
-	return name + " >= " + bound
-}
 
 // predicate is the condition that selects the slice from some columns.
 func (w *filterWriter) predicate(qualifier string, columns []Column, readBackDays int) string {
@@ -158,7 +126,7 @@ func (w *filterWriter) predicate(qualifier string, columns []Column, readBackDay
 			values = "(" + values + ")"
 		}
 		if w.inlinesLookup() {
-			return values + " in (" + w.lookup(w.Changes[0]) + ")"
+			return values + " in (" + w.lookup(w.Changes[0], literal(w.cutoff)) + ")"
 		}
 		return values + " in ({{ " + w.found + " }})"
 	case Since:

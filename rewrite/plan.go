@@ -58,6 +58,8 @@ type Filter struct {
 	SlackDays int
 	// TakesNulls also selects the rows whose column, or whose stamp, is NULL.
 	TakesNulls bool
+	// Refills selects every row on a run that adds a column of the model's contract.
+	Refills bool
 
 	Sites []Site
 	// Output lists the model's own columns to filter on, by wrapping it. It is empty when the sites are enough.
@@ -82,8 +84,9 @@ type Column struct {
 
 // Change is an input whose rows say when they changed.
 type Change struct {
-	// Relation is a Jinja expression, such as ref('orders').
-	Relation string
+	// Relation is a Jinja expression, such as ref('orders'). ID is its node's, and Path its name as the warehouse stores it.
+	Relation, ID string
+	Path         []string
 	Stamp    Column
 	Columns  []Column
 }

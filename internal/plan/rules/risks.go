@@ -96,6 +96,10 @@ var (
 		"A row that stops passing the filter leaves a rebuild but stays in an incremental table.",
 		recordBuilds+", or move the filter to a view.",
 		"a row that passes the model's filters always will")
+	SharedCutoff = risk("shared_cutoff",
+		"Several sources share one cutoff and keep their own time. When one falls behind the others by more than the lookback, its rows are passed by. A few builds cannot rule that out.",
+		"Follow the time at which each row was loaded, or pass --accept shared_cutoff with a --lookback longer than any stall.",
+		"no source falls behind the others by more than the lookback")
 	RankingTies = risk("ranking_ties",
 		"Rows can tie in the ranking's order, so two builds may pick different winners.",
 		"Add a unique column to the ORDER BY, or scan with a warehouse connection to look for ties.",
