@@ -45,15 +45,11 @@ func (d DML) InsertsOnly() bool { return d.Inserts > 0 && d.Updates+d.Deletes ==
 
 // Watermark is what is known of the time that a plan filters on.
 type Watermark struct {
-	// EventTime is true when it is set once, as a row is created.
-	EventTime bool
 	// Confirmed is true when more than its name shows that it follows changes.
 	Confirmed bool
 	NullRate  *float64
-	// TakesNulls is true when the filter also selects the rows that have none.
-	TakesNulls bool
-	Advances   *bool
-	Stale      bool
+	Advances  *bool
+	Stale     bool
 }
 
 // Evidence is everything that bears on one plan. The zero value of a field means that nothing is known.
@@ -73,8 +69,6 @@ type Evidence struct {
 	SliceSmall bool
 	// ChangesCaught is true when the plan would have caught every change in enough recorded builds.
 	ChangesCaught bool
-	// SourcesInsertOnly is true when history shows nothing but inserts into the sources.
-	SourcesInsertOnly bool
 
 	// Signals are the refutations and open risks found elsewhere, and Accepted those that the engineer takes on.
 	Signals, Accepted []Signal
@@ -138,15 +132,8 @@ var scoreRules = []scoreRule{
 	{"The watermark advanced from build to build", +5, "", func(e *Evidence, _ Plan) bool { return valueOr(e.Watermark.Advances, false) }},
 	{"The table had only inserts for 30 days", +5, "", func(e *Evidence, _ Plan) bool { return e.DML.InsertsOnly() }},
 
-	{signal: rules.KeyUnproven, applies: func(e *Evidence, p Plan) bool { return p.Match == MatchKey && e.Key == KeyNamed }},
 	{signal: rules.SliceKeyUnchecked, applies: func(e *Evidence, p Plan) bool {
 		return p.Match == MatchKey && e.Key == KeyProbed && !e.SliceKeyChecked
-	}},
-	{signal: rules.RowsMayChange, applies: func(e *Evidence, p Plan) bool {
-		return e.Watermark.EventTime && p.Strategy != Append && !e.ChangesCaught && !e.SourcesInsertOnly && !e.DML.InsertsOnly()
-	}},
-	{signal: rules.WatermarkHasNulls, applies: func(e *Evidence, _ Plan) bool {
-		return valueOr(e.Watermark.NullRate, 0) > 0 && !e.Watermark.TakesNulls
 	}},
 	{signal: rules.SliceUnmeasured, applies: func(e *Evidence, p Plan) bool { return replaces(p) && !e.SliceSmall }},
 	{signal: rules.MediumTier, applies: func(e *Evidence, _ Plan) bool { return e.ROI.Tier == Medium }},

@@ -12,7 +12,6 @@ var (
 	merge     = scoring.Plan{Strategy: scoring.Merge, Match: scoring.MatchKey}
 	appending = scoring.Plan{Strategy: scoring.Append}
 	replacing = scoring.Plan{Strategy: scoring.DeleteInsert, Match: scoring.MatchTime}
-	eventTime = scoring.Watermark{EventTime: true}
 )
 
 type scoreCase struct {
@@ -49,17 +48,17 @@ func TestWorkedExamples(t *testing.T) {
 		{"a dimension with no timestamp", scoring.Evidence{}, scoring.Plan{}, 0, scoring.DoNotRecommend, signals("missing_filter_column")},
 		{
 			"a probed key and 30 days of inserts",
-			scoring.Evidence{Watermark: eventTime, Key: scoring.KeyProbed, DML: scoring.DML{Inserts: 30, Days: 30}},
+			scoring.Evidence{Key: scoring.KeyProbed, DML: scoring.DML{Inserts: 30, Days: 30}},
 			merge, 75, scoring.ActionableReview, signals("incoming_slice_key_not_validated"),
 		},
 		{
 			"deletes on the target",
-			scoring.Evidence{Watermark: eventTime, Key: scoring.KeyDeclared, DML: scoring.DML{Deletes: 2, Days: 30}},
-			merge, 45, scoring.Investigate, signals("deletes_observed_without_reconciliation", "rows_may_change"),
+			scoring.Evidence{Signals: signals("rows_may_change"), Key: scoring.KeyDeclared, DML: scoring.DML{Deletes: 2, Days: 30}},
+			merge, 45, scoring.Investigate, signals("rows_may_change", "deletes_observed_without_reconciliation"),
 		},
 		{
 			"no key, and under 30 days of inserts",
-			scoring.Evidence{Watermark: eventTime, DML: scoring.DML{Inserts: 9, Days: 20}},
+			scoring.Evidence{DML: scoring.DML{Inserts: 9, Days: 20}},
 			appending, 55, scoring.Investigate, signals("append_only_not_proven"),
 		},
 	} {
@@ -76,8 +75,8 @@ func TestPoints(t *testing.T) {
 	}
 	for _, c := range []scoreCase{
 		{"a declared key", declared(func(*scoring.Evidence) {}), merge, 70, actionable, nil},
-		{"a named key", scoring.Evidence{Key: scoring.KeyNamed}, merge, 60, investigate, signals("key_pending_exact_validation")},
-		{"a named key, accepted", scoring.Evidence{Key: scoring.KeyNamed, Accepted: signals("key_pending_exact_validation")}, merge, 60, actionable, nil},
+		{"a named key", scoring.Evidence{Signals: signals("key_pending_exact_validation"), Key: scoring.KeyNamed}, merge, 60, investigate, signals("key_pending_exact_validation")},
+		{"a named key, accepted", scoring.Evidence{Signals: signals("key_pending_exact_validation"), Key: scoring.KeyNamed, Accepted: signals("key_pending_exact_validation")}, merge, 60, actionable, nil},
 		{"a failed key", scoring.Evidence{Key: scoring.KeyFailed, SliceSmall: true}, replacing, 40, investigate, signals("key_not_exact_or_nullable")},
 		{"a failed key, and a ledger", scoring.Evidence{Key: scoring.KeyFailed, SliceSmall: true, ChangesCaught: true}, replacing, 90, actionable, nil},
 		{"an unmeasured slice", scoring.Evidence{}, replacing, 70, investigate, signals("slice_not_validated")},
@@ -86,8 +85,8 @@ func TestPoints(t *testing.T) {
 		{"a stalled watermark", declared(func(e *scoring.Evidence) { e.Watermark.Advances = new(false) }), merge, 50, investigate, signals("watermark_not_advancing")},
 		{"an advancing watermark", declared(func(e *scoring.Evidence) { e.Watermark.Advances = new(true) }), merge, 75, actionable, nil},
 		{"a stale watermark", declared(func(e *scoring.Evidence) { e.Watermark.Stale = true }), merge, 60, actionable, signals("watermark_stale")},
-		{"one NULL", declared(func(e *scoring.Evidence) { e.Watermark.NullRate = new(0.0001) }), merge, 70, investigate, signals("watermark_has_nulls")},
-		{"many NULLs, all taken", declared(func(e *scoring.Evidence) { e.Watermark.NullRate, e.Watermark.TakesNulls = new(0.06), true }), merge, 55, investigate, nil},
+		{"one NULL", declared(func(e *scoring.Evidence) { e.Watermark.NullRate = new(0.0001) }), merge, 70, actionable, nil},
+		{"many NULLs", declared(func(e *scoring.Evidence) { e.Watermark.NullRate = new(0.06) }), merge, 55, investigate, nil},
 		{"rare builds", declared(func(e *scoring.Evidence) { e.ROI.BuildsPerDay = new(0.19) }), merge, 60, actionable, signals("low_build_frequency")},
 		{"the medium tier", declared(func(e *scoring.Evidence) { e.ROI.Tier = scoring.Medium }), merge, 70, investigate, signals("medium_tier")},
 		{"the low tier", declared(func(e *scoring.Evidence) { e.ROI.Tier = scoring.Low }), merge, 0, scoring.DoNotRecommend, signals("low_roi")},
@@ -99,7 +98,7 @@ func TestPoints(t *testing.T) {
 		},
 		{
 			"everything proved",
-			scoring.Evidence{Key: scoring.KeyProbed, SliceKeyChecked: true, TimeLocal: true, ChangesCaught: true, Watermark: scoring.Watermark{EventTime: true, Advances: new(true)}},
+			scoring.Evidence{Key: scoring.KeyProbed, SliceKeyChecked: true, TimeLocal: true, ChangesCaught: true, Watermark: scoring.Watermark{Advances: new(true)}},
 			merge, 100, actionable, nil,
 		},
 	} {

@@ -63,7 +63,7 @@ func (list changes) count() (dml DML) {
 	slices.SortFunc(kept, func(a, b change) int {
 		return cmp.Or(cmp.Compare(a.verb, b.verb), cmp.Compare(a.id, b.id), cmp.Compare(b.calls, a.calls))
 	})
-	totals := [...]*int{verbInsert: &dml.Inserts, verbUpdate: &dml.Updates, verbMerge: &dml.Merges, verbDelete: &dml.Deletes}
+	totals := [...]*int{verbInsert: &dml.Inserts, verbUpdate: &dml.Updates, verbMerge: &dml.Merges, verbDelete: &dml.Deletes, verbReplace: &dml.Replaces}
 	for i, c := range kept {
 		if c.id == 0 || i == 0 || kept[i-1].id != c.id || kept[i-1].verb != c.verb {
 			*totals[c.verb] += int(c.calls)

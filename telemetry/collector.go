@@ -59,7 +59,7 @@ func (c *Collector) Add(s Statement) {
 		c.addHidden(&s)
 		return
 	}
-	c.writes = appendWrites(c.writes[:0], s.Text, c.models.dialect)
+	c.writes = slices.DeleteFunc(appendWrites(c.writes[:0], s.Text, c.models.dialect), func(w write) bool { return c.addReplace(&s, &w) })
 	if len(c.writes) == 0 {
 		if s.Destination.Name != "" {
 			c.addHidden(&s)
@@ -247,4 +247,17 @@ func logEvent(log *eventLog, s *Statement, set setting, position int) {
 		set.traits |= reserved
 	}
 	log.append(&e, set)
+}
+
+// addReplace counts a write that replaces a table other than by a model's build. It reports false for any other kind.
+func (c *Collector) addReplace(s *Statement, w *write) bool {
+	if w.verb != verbReplace {
+		return false
+	}
+	r := w.relation(c.models.dialect)
+	r.Database, r.Schema = cmp.Or(r.Database, s.Database), cmp.Or(r.Schema, s.Schema)
+	if table := c.table(strings.ToLower(r.Name), nil); table != nil && c.models.sender(originOf(s, c.models.dialect)) == nil {
+		table.addChange(r, s, verbReplace)
+	}
+	return true
 }

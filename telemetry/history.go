@@ -27,6 +27,8 @@ type History struct {
 // DML counts statements by kind. A TRUNCATE is a delete.
 type DML struct {
 	Inserts, Updates, Merges, Deletes int
+	// Replaces counts the statements that put an empty table, a clone or another table in its place.
+	Replaces int
 }
 
 // Build is one successful run of a model, however many statements it took.

@@ -19,13 +19,16 @@ const (
 	verbUpdate
 	verbMerge
 	verbInsert
+	verbReplace // by an empty table, a clone or a swap, which is no part of a build
 )
 
 // write is one change that a statement's text makes.
 type write struct {
 	verb      verb
 	temporary bool
-	path      [3]token // as written; the last is the table
+	// replaces is true when it discards any table of that name, and brings no query.
+	replaces bool
+	path     [3]token // as written; the last is the table
 }
 
 // relation spells the written name as it is stored.
@@ -45,7 +48,12 @@ func appendWrites(writes []write, text string, d *dialect.Dialect) []write {
 			if definesCode {
 				return writes
 			}
+			if w.replaces {
+				writes = appendNamed(writes, write{verb: verbReplace, path: w.path})
+			}
 			writes = appendNamed(writes, w)
+		case c.accept("alter"):
+			writes = c.swap(writes)
 		case c.token.is("with"):
 			writes = c.with(writes)
 		default:
@@ -83,7 +91,9 @@ func (c *cursor) create() (w write, definesCode bool) {
 	for {
 		if c.accept("temp", "temporary", "volatile") {
 			w.temporary = true
-		} else if !c.accept("or", "replace", "transient", "local", "global", "unlogged", "secure", "iceberg", "hybrid") {
+		} else if c.accept("replace") {
+			w.replaces = true
+		} else if !c.accept("or", "transient", "local", "global", "unlogged", "secure", "iceberg", "hybrid") {
 			break
 		}
 	}
@@ -102,7 +112,19 @@ func (c *cursor) create() (w write, definesCode bool) {
 	if w.path = c.path(); w.verb != verbView {
 		w.verb = c.tableSource()
 	}
+	w.replaces = !w.temporary && (w.verb == verbNone || w.replaces && w.verb == verbDefine)
 	return w, false
+}
+
+// swap reads what follows ALTER, if that trades two tables' places.
+func (c *cursor) swap(writes []write) []write {
+	for c.accept("table", "if", "exists") {
+	}
+	first := c.path()
+	if !c.accept("swap") || !c.accept("with") {
+		return writes
+	}
+	return appendNamed(appendNamed(writes, write{verb: verbReplace, path: first}), write{verb: verbReplace, path: c.path()})
 }
 
 // tableSource looks past a new table's columns and options for where its rows come from.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/app"
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
-	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -108,8 +108,8 @@ func (e *environment) options(c *cli.Context) (app.Options, error) {
 	return options, err
 }
 
-func overrides(c *cli.Context) (plan.Overrides, error) {
-	o := plan.Overrides{Key: splitCommas(c.StringSlice("key")), Watermark: c.String("watermark"), Strategy: scoring.Strategy(c.String("strategy"))}
+func overrides(c *cli.Context) (plain.Overrides, error) {
+	o := plain.Overrides{Key: splitCommas(c.StringSlice("key")), Watermark: c.String("watermark"), Strategy: scoring.Strategy(c.String("strategy"))}
 	for _, flag := range []string{"key", "watermark", "lookback", "strategy"} {
 		if c.IsSet(flag) && !c.IsSet("select") && c.NArg() == 0 {
 			return o, fmt.Errorf("--%s is a choice for particular models; name them with --select", flag)

@@ -2,16 +2,12 @@ package app
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"runtime"
 	"slices"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/manifest"
 )
 
@@ -37,99 +33,12 @@ func (w *Workspace) Upstream(nodes []*manifest.Node) []*manifest.Node {
 	for _, node := range nodes {
 		visit(node)
 	}
-	// Sorted by depth, neighbours rarely depend on each other, so workers rarely wait. Sorted only in batches, children
-	// stay near their parents, whose summaries can then be let go.
+	// Ledger format 1 knows a model by its ancestors in this very order.
 	const batchSize = 256
 	for batch := range slices.Chunk(ordered, batchSize) {
 		slices.SortStableFunc(batch, func(a, b *manifest.Node) int { return cmp.Compare(depths[a], depths[b]) })
 	}
 	return ordered
-}
-
-// analysed is one node's place in the analysis.
-type analysed struct {
-	position int
-	done     chan struct{}
-	input    *shape.Input
-	// readers counts the children that have yet to take the input. After the last, it can be collected.
-	readers atomic.Int32
-}
-
-func (a *analysed) publish(input *shape.Input) {
-	if a.readers.Load() > 0 {
-		a.input = input
-	}
-	close(a.done)
-}
-
-func (a *analysed) take() *shape.Input {
-	<-a.done
-	input := a.input
-	if a.readers.Add(-1) == 0 {
-		a.input = nil
-	}
-	return input
-}
-
-// Analyse works out the shape of the nodes and of everything upstream, each once. It calls visit, from several
-// goroutines, with each model as it was given to the analysis and as it came out. The query is large: do not keep it.
-func (w *Workspace) Analyse(ctx context.Context, nodes []*manifest.Node, visit func(*manifest.Node, shape.Model, *shape.Query)) {
-	ordered := w.Upstream(nodes)
-	state := make(map[string]*analysed, len(ordered))
-	for i, node := range ordered {
-		state[node.UniqueID] = &analysed{position: i, done: make(chan struct{})}
-		for _, id := range node.Parents {
-			if parent := state[id]; parent != nil && parent.position < i {
-				parent.readers.Add(1)
-			}
-		}
-	}
-	inParallel(len(ordered), runtime.GOMAXPROCS(0), func(i int) {
-		node := ordered[i]
-		own := state[node.UniqueID]
-		input := &shape.Input{Stored: node.Config.Materialized != "view" && node.Config.Materialized != "ephemeral"}
-		if node.Kind != manifest.Model || ctx.Err() != nil {
-			input.Table = shape.Base(w.declared(node), sourceKinds[node.Kind])
-			own.publish(input)
-			return
-		}
-		var inputs []*shape.Input
-		for _, id := range node.Parents {
-			if parent := state[id]; parent != nil && parent.position < i {
-				inputs = append(inputs, parent.take())
-			}
-		}
-		model := w.shapeModel(node, inputs)
-		query := analyseSafely(model)
-		if input.Table = query.Table; node.Config.Materialized == "ephemeral" {
-			input.CTE = shape.InlinePrefix + cmp.Or(node.Alias, node.Name)
-		}
-		own.publish(input)
-		visit(node, model, query)
-	})
-}
-
-var sourceKinds = map[manifest.Kind]shape.SourceKind{manifest.Seed: shape.Seed, manifest.Snapshot: shape.Snapshot}
-
-func (w *Workspace) shapeModel(node *manifest.Node, inputs []*shape.Input) shape.Model {
-	model := shape.Model{Declared: w.declared(node), SQL: node.CompiledCode, Dialect: w.Dialect, Inputs: inputs}
-	if node.Language == "python" {
-		model.SQL, model.Unreadable = "", node.Name+" is a Python model"
-		return model
-	}
-	w.readJinja(node, &model)
-	return model
-}
-
-// analyseSafely keeps a fault in the analysis of one odd model from stopping the rest.
-func analyseSafely(model shape.Model) (query *shape.Query) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			model.SQL, model.Unreadable = "", faultText(fault)
-			query = shape.Analyze(model)
-		}
-	}()
-	return shape.Analyze(model)
 }
 
 func faultText(fault any) string {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -44,6 +45,7 @@ func scan(t testing.TB, project *projecttest.Project, options app.Options) *app.
 
 // TestCases scans each project in testdata/cases offline. The section want/verdicts holds what is said of every table
 // model, and a section want/models/NAME.sql the patched file. A section "strategy" holds a --strategy.
+// The patches for DuckDB are run too.
 func TestCases(t *testing.T) {
 	t.Parallel()
 	paths, err := filepath.Glob("../../testdata/cases/*.txtar")
@@ -70,6 +72,9 @@ func runCase(t *testing.T, path string) {
 		options.Overrides.Strategy = scoring.Strategy(strings.TrimSpace(string(archive.Files[i].Data)))
 	}
 	recommendations := scan(t, project, options).Recommendations
+	if project.Dialect == dialect.DuckDB {
+		execute(t, project, open(t, project, options), archive, recommendations)
+	}
 	slices.SortFunc(recommendations, byName)
 	got := map[string]string{}
 	for _, r := range recommendations {

@@ -2,11 +2,10 @@ package app
 
 import (
 	"context"
-	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/manifest"
 )
@@ -54,18 +53,12 @@ func (w *Workspace) size(id string) (rows, bytes *int64) {
 	return nil, nil
 }
 
-// declared gathers what is known of a node apart from its SQL: the warehouse's columns, or else the catalog's, with
-// YAML's tests laid over them.
-func (w *Workspace) declared(node *manifest.Node) shape.Declared {
-	d := shape.Declared{ID: node.UniqueID, Name: node.Name, LoadedAt: strings.Trim(node.LoadedAtField, "\"`")}
-	if node.Config.Materialized != "ephemeral" {
-		r := w.Relation(node)
-		d.Relation = slices.DeleteFunc([]string{r.Database, r.Schema, r.Name}, func(part string) bool { return part == "" })
-	}
+// columns lists a node's columns as the warehouse has them, or else the catalog. It is empty when neither knows the node.
+func (w *Workspace) columns(node *manifest.Node) (columns []rel.TableColumn) {
 	add := func(name, typeName string) {
 		// BigQuery's catalog lists a struct's fields as columns of their own.
 		if !strings.Contains(name, ".") || w.Dialect != dialect.BigQuery {
-			d.Columns = append(d.Columns, shape.DeclaredColumn{Name: name, Class: w.Dialect.Classify(typeName)})
+			columns = append(columns, rel.TableColumn{Name: name, Class: w.Dialect.Classify(typeName)})
 		}
 	}
 	if table, ok := w.described[node.UniqueID]; ok {
@@ -77,23 +70,5 @@ func (w *Workspace) declared(node *manifest.Node) shape.Declared {
 			add(c.Name, c.Type)
 		}
 	}
-	d.Complete = len(d.Columns) > 0
-	for _, c := range node.Columns {
-		i := slices.IndexFunc(d.Columns, func(known shape.DeclaredColumn) bool { return strings.EqualFold(known.Name, c.Name) })
-		if i >= 0 {
-			d.Columns[i].NotNull = c.NotNull
-		} else if !d.Complete && !strings.Contains(c.Name, ".") {
-			add(w.Dialect.Stored(c.Name, c.Quoted), c.Type)
-			d.Columns[len(d.Columns)-1].NotNull = c.NotNull
-		}
-	}
-	enforced := node.Config.ContractEnforced && (w.Dialect == dialect.Postgres || w.Dialect == dialect.DuckDB)
-	for _, key := range node.Keys {
-		proof := shape.ByConstraint
-		if key.Tested || enforced {
-			proof = shape.ByTest
-		}
-		d.Keys = append(d.Keys, shape.Key{Columns: key.Columns, Proof: proof})
-	}
-	return d
+	return columns
 }

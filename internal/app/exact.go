@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
-	"github.com/incrementalize/incrementalize/internal/plan"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -60,7 +60,7 @@ func (w *Workspace) planExact(node *manifest.Node, carried emit.Plan, slow bool)
 		return exact.Result{Findings: []rules.Finding{{Code: rules.NotPlanned, Detail: "dbt has not compiled it"}, {Code: rules.NotCompiled}}}
 	}
 	if flag := w.Artifacts.HidesRows; flag != "" {
-		return exact.Result{Findings: []rules.Finding{{Code: rules.StaleManifest, Detail: "dbt last compiled it with " + flag + ", which changes its SQL"}}}
+		return exact.Result{Findings: []rules.Finding{hiddenRows(flag)}}
 	}
 	m := exact.Model{
 		ID: node.UniqueID, Name: node.Name, SQL: node.CompiledCode, Dialect: w.Dialect, Path: w.path(node), Inputs: w.inputs(node, nil),
@@ -109,8 +109,7 @@ func (w *Workspace) finishExact(c *candidate) {
 	if c.Patch != nil && c.Status != scoring.DoNotRecommend {
 		c.Plain = &PlainAlternative{Confidence: c.Confidence, Strategy: c.Plan.Strategy, Summary: c.Summary, Assumptions: c.Assumptions, WorkShare: c.Work.Share()}
 	}
-	plain := c.Decision
-	c.Decision = plan.Decision{Key: plain.Key, KeyProof: plain.KeyProof, KeyCandidates: plain.KeyCandidates, UniquenessSQL: plain.UniquenessSQL}
+	c.Decision = plain.Decision{Key: c.Key, KeyProof: c.KeyProof, KeyCandidates: c.KeyCandidates, UniquenessSQL: c.UniquenessSQL}
 	c.Patch, c.Verdict, c.Exact = nil, nil, nil
 	if c.ROI.Tier == scoring.Low {
 		w.scoreExact(c)

@@ -14,7 +14,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/rewrite"
@@ -171,7 +170,7 @@ func (w *Workspace) line(node *manifest.Node, offset int) rewrite.Line {
 			source = file
 		}
 	}
-	model := rewrite.Model{Source: source, Compiled: node.CompiledCode, Inlined: rewrite.Span(shape.Inlined(node.CompiledCode, w.Dialect))}
+	model := rewrite.Model{Source: source, Compiled: node.CompiledCode, Inlined: rewrite.Span(parse.Inlined(node.CompiledCode, w.Dialect))}
 	if finder.lines == nil {
 		finder.lines = map[int]rewrite.Line{}
 	}

@@ -1,7 +1,7 @@
 package app
 
 import (
-	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/rewrite"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -12,7 +12,7 @@ func (w *Workspace) guarded(c *candidate, step func()) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			c.draft, c.Patch = nil, nil
-			c.Decision = plan.Decision{Findings: []rules.Finding{{Code: rules.CannotEdit, Detail: faultText(fault)}}}
+			c.Decision = plain.Decision{Findings: []rules.Finding{{Code: rules.CannotEdit, Detail: faultText(fault)}}}
 		}
 	}()
 	step()

@@ -112,17 +112,12 @@ func (w *Workspace) table(node *manifest.Node, children []*manifest.Node) *rel.T
 	if known, ok := w.tables.Load(node); ok {
 		return known.(*rel.Table)
 	}
-	declared := w.declared(node)
-	table := &rel.Table{ID: node.UniqueID, Name: node.Name, Complete: declared.Complete}
+	// YAML may describe columns that are long gone, so it counts for nothing here.
+	table := &rel.Table{ID: node.UniqueID, Name: node.Name, Columns: w.columns(node)}
 	for _, key := range node.Keys {
 		table.Keys = append(table.Keys, key.Columns)
 	}
-	// YAML may describe columns that are long gone, so it counts for nothing here.
-	if declared.Complete {
-		for _, c := range declared.Columns {
-			table.Columns = append(table.Columns, rel.TableColumn{Name: c.Name, Class: c.Class})
-		}
-	} else if node.Language == "sql" && node.Kind == manifest.Model && node.CompiledCode != "" && !slices.Contains(children, node) {
+	if table.Complete = len(table.Columns) > 0; !table.Complete && node.Language == "sql" && node.Kind == manifest.Model && node.CompiledCode != "" && !slices.Contains(children, node) {
 		if query, err := exact.Bind(node.CompiledCode, w.Dialect, w.inputs(node, children)); err == nil {
 			table.Complete = query.Complete && !query.Unordered
 			for _, field := range query.Output {

@@ -2,13 +2,10 @@ package app
 
 import (
 	"crypto/sha256"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
-	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -27,6 +24,7 @@ const (
 	readsEnvironment
 	// worksOnClock is readsClock in any way but to write the run's time or id as it is.
 	worksOnClock
+	asksIfIncremental
 	// Only a macro's source is searched for these two.
 	switchesMaterialized
 	setsHeader
@@ -40,7 +38,7 @@ type habitWord struct {
 var habitWords = []habitWord{
 	{"run_started_at", readsClock}, {"invocation_id", readsClock}, {".now(", readsClock}, {".utcnow(", readsClock}, {"date.today(", readsClock},
 	{"datetime.today(", readsClock}, {"run_query", runsQuery}, {"load_result", runsQuery}, {"target.", readsTarget}, {"config(", callsConfig},
-	{"adapter.execute", runsQuery}, {"env_var(", readsEnvironment}, {"var(", readsVar}, {"target[", readsTarget},
+	{"is_incremental(", asksIfIncremental}, {"adapter.execute", runsQuery}, {"env_var(", readsEnvironment}, {"var(", readsVar}, {"target[", readsTarget},
 }
 
 // habitsOf looks only inside tags, so that SQL and comments cannot mislead it.
@@ -133,39 +131,15 @@ func (w *Workspace) macroHabits(node *manifest.Node) habits {
 	return found
 }
 
-var renderedClock = regexp.MustCompile(`^\d{4}-?\d\d-?\d\d|^[0-9a-f]{8}-[0-9a-f-]{27}$`)
-
-// readJinja tells the analysis what the compiled SQL hides.
-func (w *Workspace) readJinja(node *manifest.Node, model *shape.Model) {
-	found := habitsOf(node.RawCode) | w.macroHabits(node)
-	varies := func(detail string) {
-		model.Findings = append(model.Findings, rules.Finding{Code: rules.SQLVaries, At: rules.Place{Node: node.UniqueID, Offset: -1}, Detail: detail})
-	}
-	if found&readsClock != 0 {
-		model.FromClock = func(literal string) bool {
-			return renderedClock.MatchString(literal) && !strings.Contains(node.RawCode, literal)
-		}
-		tokens, _ := parse.Tokens(node.CompiledCode, w.Dialect) // the analysis reports SQL that cannot be read
-		if !slices.ContainsFunc(tokens, func(t parse.Token) bool { return model.FromClock(t.Text) }) {
-			varies("the Jinja of " + node.Name + " reads the clock")
-		}
-	}
-	// A table that is refreshed by unit holds just what a rebuild would.
-	if node.Config.Materialized == "incremental" && node.Config.RefreshByUnit == "" {
-		model.Accumulates = true
-		model.Ignore = incrementalSpans(node, shape.Inlined(node.CompiledCode, w.Dialect))
-	} else if found&runsQuery != 0 {
-		varies("the Jinja of " + node.Name + " runs a query")
-	}
-}
-
 // incrementalSpans finds what an incremental model's is_incremental() blocks compiled to. Its children read the whole
 // table, so those conditions say nothing about them.
-func incrementalSpans(node *manifest.Node, inlined parse.Span) []parse.Span {
+func (w *Workspace) incrementalSpans(node *manifest.Node) []parse.Span {
 	tokens, err := jinja.Scan(node.RawCode)
-	if err != nil {
+	// A table that is refreshed by unit holds just what a rebuild would.
+	if err != nil || node.Config.RefreshByUnit != "" {
 		return nil
 	}
+	inlined := parse.Inlined(node.CompiledCode, w.Dialect)
 	var spans []parse.Span
 	for _, span := range jinja.Align(node.RawCode, tokens, node.CompiledCode, jinja.Inlined(node.CompiledCode, jinja.Span(inlined))).Around(func(t jinja.Token) bool {
 		condition := t.Inner.In(node.RawCode)

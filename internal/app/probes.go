@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
-	"github.com/incrementalize/incrementalize/internal/plan"
-	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
+	"github.com/incrementalize/incrementalize/rewrite"
 )
 
 func (w *Workspace) prober() *probe.Prober {
@@ -77,18 +77,18 @@ func (w *Workspace) warnOfProbe(ctx context.Context, subject string, errs ...err
 }
 
 // environment places a candidate's inputs beside the relation that its history came from.
-func (w *Workspace) environment(c *candidate) plan.Environment {
+func (w *Workspace) environment(c *candidate) plain.Environment {
 	own, target := w.Relation(c.Node), c.History.Relation
-	env := plan.Environment{Target: target}
+	env := plain.Environment{Target: target}
 	if own == target {
 		env.Compiled = w.probedSQL(c.Node)
 	}
-	env.From = func(input *shape.Input) string {
-		node := w.Manifest.Node(input.Table.ID)
-		if node != nil && input.CTE != "" {
+	env.From = func(input rewrite.Change) string {
+		node := w.Manifest.Node(input.ID)
+		if node != nil && len(input.Path) == 0 {
 			return "(\n" + w.probedSQL(node) + "\n) as inlined"
 		}
-		r := plan.RelationOf(input.Table.Relation)
+		r := plain.RelationOf(input.Path)
 		if node != nil && node.Kind == c.Node.Kind {
 			r = moved(r, own, target)
 		}

@@ -64,6 +64,14 @@ func (w *Workspace) Record(ctx context.Context) ([]Recorded, error) {
 		return r == nil || model != nil && !model.Wants(r.Record)
 	})
 	w.draft(ctx, candidates, func(*candidate) {})
+	// What to record follows from all the SQL upstream, and a weak snapshot would take the place of a good one.
+	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool {
+		uncompiled := c.draft != nil && c.draft.Uncompiled()
+		if uncompiled && w.warehouse != nil {
+			w.warnf("%s was not fingerprinted, because dbt has not compiled it or a model that it reads; run `dbt compile`, then record again", Name(c.Node))
+		}
+		return uncompiled
+	})
 	if w.DryRun != nil {
 		return nil, cmp.Or(w.printFingerprints(ctx, w.probeable(candidates)), ctx.Err())
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/rewrite"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -107,7 +107,7 @@ func (w *Workspace) replan(c *candidate) {
 		return
 	}
 	c.Findings, c.Understood = f.fresh.Findings, f.fresh.Query != nil
-	if c.editor, c.obstacle = w.editor(c.Node, shape.Inlined(c.Node.CompiledCode, w.Dialect)); c.obstacle != nil {
+	if c.editor, c.obstacle = w.editor(c.Node, parse.Inlined(c.Node.CompiledCode, w.Dialect)); c.obstacle != nil {
 		c.Findings = append(c.Findings, *c.obstacle)
 	}
 	c.Exact, c.stated = f.fresh.Plan, statedRisks(c.Node.RawCode, c.Findings)

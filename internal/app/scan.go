@@ -3,13 +3,16 @@ package app
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
-	"github.com/incrementalize/incrementalize/internal/plan"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/rewrite"
@@ -49,7 +52,7 @@ type Recommendation struct {
 	// Understood is false when some of the model's own SQL was not analysed.
 	Understood bool
 
-	plan.Decision
+	plain.Decision
 	// Reasons places each of the decision's blocking signals, strongest first.
 	Reasons []Finding
 
@@ -82,8 +85,8 @@ func (r *Recommendation) HasPatch() bool { return r.Patch != nil && r.Status != 
 // candidate is a table model on its way through the pipeline.
 type candidate struct {
 	*Recommendation
-	facts     plan.Facts
-	draft     *plan.Draft
+	facts     plain.Facts
+	draft     *plain.Draft
 	survivors *survivorDraft
 	editor    *rewrite.Editor
 	// obstacle says why there is no editor.
@@ -151,22 +154,20 @@ func (w *Workspace) gate(ctx context.Context, depth ledgerDepth) ([]*candidate, 
 	}
 	w.describe(ctx, tables, func(n *manifest.Node) warehouse.Relation { return past.histories[n.UniqueID].Relation })
 
-	sourceFacts := make(map[string]plan.SourceFacts, len(sources))
+	sourceFacts := make(map[string]plain.SourceFacts, len(sources))
 	candidates := make([]*candidate, len(tables))
 	var passed []*manifest.Node
 	for i, node := range tables {
 		candidates[i] = w.candidate(node, past)
-		if candidates[i].facts.Source = func(id string) plan.SourceFacts { return sourceFacts[id] }; candidates[i].ROI.Tier != scoring.Low {
+		if candidates[i].facts.Source = func(id string) plain.SourceFacts { return sourceFacts[id] }; candidates[i].ROI.Tier != scoring.Low {
 			passed = append(passed, node)
 		}
 	}
 	w.Describe(ctx, w.Upstream(passed))
 	for _, node := range sources {
-		var facts plan.SourceFacts
+		h := past.histories[node.UniqueID]
+		facts := plain.SourceFacts{DML: dmlOf(h), Reloads: max(h.DML.Replaces, len(h.Builds))}
 		facts.Rows, _ = w.size(node.UniqueID)
-		if h := past.histories[node.UniqueID]; len(h.Builds) == 0 {
-			facts.DML = dmlOf(h)
-		}
 		sourceFacts[node.UniqueID] = facts
 	}
 	return candidates, past, ctx.Err()
@@ -193,61 +194,62 @@ func (w *Workspace) candidate(node *manifest.Node, past *past) *candidate {
 
 // draft analyses the candidates' SQL, and calls drafted with each.
 func (w *Workspace) draft(ctx context.Context, candidates []*candidate, drafted func(*candidate)) {
-	byNode := make(map[*manifest.Node]*candidate, len(candidates))
-	var nodes []*manifest.Node
-	for _, c := range candidates {
-		byNode[c.Node], nodes = c, append(nodes, c.Node)
-		if w.warehouse != nil && c.ROI.Tier != scoring.Low {
-			// How its children join it hints at its key.
-			nodes = append(nodes, w.Manifest.Children(c.Node.UniqueID)...)
-		}
-	}
-	hints, project := map[string][]string{}, w.newLineage()
+	project, follower := w.newLineage(), w.newFollower()
 	w.progressf("Analysing %d table models", len(candidates))
-	w.Analyse(ctx, nodes, func(node *manifest.Node, _ shape.Model, query *shape.Query) {
-		if w.warehouse != nil {
-			w.mu.Lock()
-			for id, columns := range query.Matched() {
-				hints[id] = append(hints[id], columns...)
-			}
-			w.mu.Unlock()
-		}
-		if c := byNode[node]; c != nil {
+	inParallel(len(candidates), runtime.GOMAXPROCS(0), func(i int) {
+		if c := candidates[i]; ctx.Err() == nil {
 			w.guarded(c, func() {
-				w.draftOne(c, query)
+				w.draftPlain(c, project, follower)
 				w.draftSurvivors(c, project)
 			})
 			drafted(c)
 		}
 	})
-	for _, c := range candidates {
-		if c.draft != nil {
-			c.draft.Hint(hints[c.Node.UniqueID])
+}
+
+func (w *Workspace) draftPlain(c *candidate, project *lineage.Project, follower *follow.Follower) {
+	if c.ROI.Tier != scoring.Low {
+		c.editor, c.obstacle = w.editor(c.Node, parse.Inlined(c.Node.CompiledCode, w.Dialect))
+	}
+	project.Lock()
+	defer project.Unlock()
+	table := project.Table(c.Node)
+	if c.Understood = table.Query != nil; c.ROI.Tier == scoring.Low {
+		return
+	}
+	if flag := w.Artifacts.HidesRows; flag != "" {
+		c.Findings = []rules.Finding{hiddenRows(flag)}
+		return
+	}
+	model := plain.Model{Node: c.Node, Manifest: w.Manifest, Dialect: w.Dialect, Overrides: w.Overrides, Path: w.storedAt}
+	if survivorDesigns[model.Overrides.Strategy] != "" {
+		model.Overrides.Strategy = scoring.NoStrategy
+	}
+	if c.editor != nil {
+		model.CanPlace = c.editor.CanPlace
+	}
+	if c.draft = plain.NewDraft(model, table, follower); c.obstacle != nil {
+		c.draft.Add(*c.obstacle)
+	}
+	for _, finding := range w.lostSwitch(c.Node, c.editor) {
+		c.draft.Add(finding)
+	}
+	if (habitsOf(c.Node.RawCode)|w.macroHabits(c.Node))&asksIfIncremental != 0 {
+		c.draft.Add(rules.Finding{Code: rules.CannotEdit, Detail: "the patch would wake an is_incremental() block in the model or its macros; remove that first"})
+	}
+	if w.warehouse == nil {
+		return
+	}
+	// How its children join it hints at its key.
+	for _, child := range w.Manifest.Children(c.Node.UniqueID) {
+		if q := project.Table(child).Query; q != nil {
+			c.draft.Hint(follow.Matched(q)[c.Node.UniqueID])
 		}
 	}
 }
 
-func (w *Workspace) draftOne(c *candidate, query *shape.Query) {
-	if c.Understood = query.Understood; c.ROI.Tier == scoring.Low {
-		return
-	}
-	model := plan.Model{Node: c.Node, Manifest: w.Manifest, Dialect: w.Dialect, Overrides: w.Overrides}
-	editor, obstacle := w.editor(c.Node, query.Inlined)
-	if model.Overrides.Strategy == Survivors || model.Overrides.Strategy == SurvivorsSplit {
-		model.Overrides.Strategy = scoring.NoStrategy
-	}
-	if c.editor, c.obstacle = editor, obstacle; editor != nil {
-		model.CanPlace = editor.CanPlace
-	}
-	if c.draft = plan.NewDraft(model, query); obstacle != nil {
-		c.draft.Add(*obstacle)
-	}
-	for _, finding := range w.lostSwitch(c.Node, editor) {
-		c.draft.Add(finding)
-	}
-	if c.History.Relation != w.Relation(c.Node) && (habitsOf(c.Node.RawCode)|w.macroHabits(c.Node))&readsTarget != 0 {
-		c.draft.Add(rules.Finding{Code: rules.SQLVaries, Detail: "the Jinja reads the target, and the builds are from another one"})
-	}
+func hiddenRows(flag string) rules.Finding {
+	return rules.Finding{Code: rules.StaleManifest, Detail: "dbt last compiled it with " + flag + ", which changes its SQL"}
 }
 
 func byPriority(a, b *Recommendation) int {

@@ -5,14 +5,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
-	"github.com/incrementalize/incrementalize/internal/plan"
 	"github.com/incrementalize/incrementalize/internal/plan/lineage"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/plan/survivor"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/scoring"
 )
@@ -112,8 +112,8 @@ func (w *Workspace) survivorFacts(c *candidate, draft *survivorDraft) survivor.F
 	return facts
 }
 
-func survivorDecision(c survivor.Conversion) plan.Decision {
-	d := plan.Decision{
+func survivorDecision(c survivor.Conversion) plain.Decision {
+	d := plain.Decision{
 		Confidence: c.Confidence, Plan: c.Plan, Findings: c.Findings, Work: c.Work, WorkMeasured: c.WorkMeasured,
 		Summary: c.Summary, Assumptions: c.Assumptions, Rollout: c.Rollout, LookbackDays: c.LookbackDays,
 	}
@@ -126,9 +126,7 @@ func survivorDecision(c survivor.Conversion) plan.Decision {
 	if c.LookbackDays > 0 {
 		d.LookbackBasis = "for loads that commit out of order"
 	}
-	for _, o := range c.Origins {
-		d.Origins = append(d.Origins, shape.Origin{Source: &shape.Source{Declared: shape.Declared{ID: o.Source.ID, Name: o.Source.Name}}, Column: o.Column})
-	}
+	d.Origins = c.Origins
 	return d
 }
 
@@ -141,7 +139,7 @@ func notADeduplication(c *candidate) rules.Finding {
 
 func refuseSurvivors(c *candidate, finding rules.Finding) {
 	evidence := scoring.Evidence{ROI: c.ROI, Signals: []scoring.Signal{scoring.Signal(finding.Code)}}
-	c.Decision = plan.Decision{Findings: []rules.Finding{finding}, Confidence: scoring.Score(evidence, scoring.Plan{})}
+	c.Decision = plain.Decision{Findings: []rules.Finding{finding}, Confidence: scoring.Score(evidence, scoring.Plan{})}
 }
 
 // applySurvivorVerdict lets the latest verification of this very patch refute it, or settle what it measured.
@@ -168,9 +166,14 @@ func (w *Workspace) survivorProject(node *manifest.Node, source string) survivor
 		_, err := os.Lstat(filepath.Join(w.Project.Dir, filepath.FromSlash(name)))
 		return err == nil
 	}}
-	if declared := w.declared(node); declared.Complete || node.Config.ContractEnforced {
-		for _, column := range declared.Columns {
-			project.Columns = append(project.Columns, column.Name)
+	for _, column := range w.columns(node) {
+		project.Columns = append(project.Columns, column.Name)
+	}
+	if project.Columns == nil && node.Config.ContractEnforced {
+		for _, column := range node.Columns {
+			if !strings.Contains(column.Name, ".") {
+				project.Columns = append(project.Columns, w.Dialect.Stored(column.Name, column.Quoted))
+			}
 		}
 	}
 	return project

@@ -7,9 +7,12 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/check/verify"
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/plan/naming"
-	"github.com/incrementalize/incrementalize/internal/shape"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/scoring"
 )
@@ -17,19 +20,19 @@ import (
 // incrementalFilter is what is known of how an incremental run picks its rows.
 type incrementalFilter struct {
 	// origins are the source columns that it follows. Where the SQL does not show them, names holds the words to go by.
-	origins []shape.Origin
+	origins []lineage.Origin
 	names   []string
 	// guarded holds the origins of the cutoff, when that ignores times ahead of the clock.
-	guarded                  []shape.Origin
+	guarded                  []lineage.Origin
 	readsClock, isMicrobatch bool
 }
 
-func (w *Workspace) filterOf(s *verify.Subject, r *Recommendation, model shape.Model, query *shape.Query) incrementalFilter {
+func (w *Workspace) filterOf(s *verify.Subject, r *Recommendation, model followed) incrementalFilter {
 	if r == nil {
-		return w.writtenFilter(s, model, query)
+		return w.writtenFilter(s, model)
 	}
 	f := incrementalFilter{origins: r.Origins, names: r.Watermarks, isMicrobatch: r.Plan.Strategy == scoring.Microbatch}
-	if anchor, ok := query.Table.Column(r.Anchor); ok && anchor.Lineage != nil {
+	if anchor, ok := model.table.Column(r.Anchor); ok && r.Anchor != "" {
 		f.guarded = anchor.Origins
 	}
 	return f
@@ -42,7 +45,7 @@ var (
 )
 
 // writtenFilter reads a model that is already incremental, going by the columns that its is_incremental() blocks name.
-func (w *Workspace) writtenFilter(s *verify.Subject, model shape.Model, query *shape.Query) incrementalFilter {
+func (w *Workspace) writtenFilter(s *verify.Subject, model followed) incrementalFilter {
 	text := incrementalText(s.Node.RawCode)
 	for _, id := range s.Node.Macros {
 		if macro := w.Manifest.Macro(id); macro != nil && macro.Package != "dbt" && (strings.Contains(macro.SQL, "is_incremental") || strings.Contains(text, macro.Name)) {
@@ -58,22 +61,22 @@ func (w *Workspace) writtenFilter(s *verify.Subject, model shape.Model, query *s
 	} else if !strings.Contains(text, "is_incremental") {
 		f.names = sqlWord.FindAllString(strings.ToLower(s.Node.RawCode), -1)
 	}
-	named := func(table *shape.Table) (first string, origins []shape.Origin) {
-		for _, c := range table.Columns() {
-			if c.Lineage != nil && c.IsTime() && slices.Contains(f.names, strings.ToLower(c.Name)) {
+	named := func(table *lineage.Table) (first string, origins []lineage.Origin) {
+		for _, c := range model.follower.Fields(table) {
+			if c.IsTime() && slices.Contains(f.names, strings.ToLower(c.Name)) {
 				first, origins = cmp.Or(first, c.Name), append(origins, c.Origins...)
 				f.readsClock = f.readsClock || c.StampsBuild()
 			}
 		}
 		return first, origins
 	}
-	s.TimeColumn, f.origins = named(query.Table)
+	s.TimeColumn, f.origins = named(model.table)
 	stored := slices.Clone(f.origins)
-	for _, input := range model.Inputs {
+	for _, parent := range w.parentsByID(s.Node) {
 		// A joined input may have a column of the same name, so the model's own columns say which sources count.
-		_, origins := named(input.Table)
+		_, origins := named(model.project.Table(parent))
 		for _, origin := range origins {
-			if len(stored) == 0 || slices.ContainsFunc(stored, func(o shape.Origin) bool { return o.Source.ID == origin.Source.ID }) {
+			if len(stored) == 0 || slices.ContainsFunc(stored, func(o lineage.Origin) bool { return o.Source.ID == origin.Source.ID }) {
 				f.origins = append(f.origins, origin)
 			}
 		}
@@ -103,7 +106,7 @@ func incrementalText(source string) string {
 
 // planReplay chooses the inputs to cut. Only those that the filter follows are: one that is cut apart from the input it
 // is joined to would make rows late that never were.
-func (w *Workspace) planReplay(s *verify.Subject, f incrementalFilter, query *shape.Query) {
+func (w *Workspace) planReplay(s *verify.Subject, f incrementalFilter, model followed) {
 	if f.isMicrobatch {
 		s.Obstacle = "Microbatch picks its batches by the clock, which a replay cannot turn back. Use --shadow."
 		return
@@ -113,7 +116,7 @@ func (w *Workspace) planReplay(s *verify.Subject, f incrementalFilter, query *sh
 		if node == nil || node == s.Node || node.Config.Materialized == "ephemeral" || slices.ContainsFunc(s.Cuts, func(c verify.Cut) bool { return c.Node == node }) {
 			continue
 		}
-		if cut, ok := w.cut(node, columnsFrom(f.origins, node), query.Table.Origins(origin.Source)); ok {
+		if cut, ok := w.cut(node, columnsFrom(f.origins, node), plain.ColumnsFrom(model.columns(), origin.Source)); ok {
 			s.Cuts = append(s.Cuts, cut)
 		} else {
 			s.Doubt = node.Name + " has no date or timestamp to be cut by, so it ran ahead of the other inputs"
@@ -125,11 +128,11 @@ func (w *Workspace) planReplay(s *verify.Subject, f incrementalFilter, query *sh
 		}
 	}
 	for i, cut := range s.Cuts {
-		times := w.timesOf(cut.Node).Times()
+		times := timeNames(w.timesOf(cut.Node))
 		if j := slices.IndexFunc(times, func(t string) bool { return t != cut.Column && hasFolded(columnsFrom(f.guarded, cut.Node), t) }); j >= 0 {
 			s.Cuts[i].Guarded = times[j]
 		}
-		if cut.Basis == verify.ByChange && joinsItself(query, s.TimeColumn, cut.Node) {
+		if cut.Basis == verify.ByChange && joinsItself(model, s.TimeColumn, cut.Node) {
 			s.Doubt = "a changed row of " + cut.Node.Name + " is hidden until its last version, also from the rows that are joined to it"
 		}
 	}
@@ -145,13 +148,13 @@ func (w *Workspace) planReplay(s *verify.Subject, f incrementalFilter, query *sh
 func (w *Workspace) cut(node *manifest.Node, followed, output []string) (cut verify.Cut, ok bool) {
 	source := w.timesOf(node)
 	first := func(holds func(column string) bool) string {
-		if i := slices.IndexFunc(source.Times(), holds); i >= 0 {
-			return source.Times()[i]
+		if i := slices.IndexFunc(timeNames(source), holds); i >= 0 {
+			return timeNames(source)[i]
 		}
 		return ""
 	}
 	follows := func(column string) bool { return hasFolded(followed, column) }
-	arrival := cmp.Or(first(func(c string) bool { return source.Role(c) == naming.ArrivalTime && follows(c) }), source.TimeWithRole(naming.ArrivalTime))
+	arrival := cmp.Or(first(func(c string) bool { return source.Role(c) == naming.ArrivalTime && follows(c) }), plain.TimeWithRole(source, naming.ArrivalTime))
 	// Hiding a row until its last change is fair only to a model which that change is known to reach.
 	change := cmp.Or(
 		first(func(c string) bool { return source.Role(c) == naming.ChangeTime && follows(c) }),
@@ -166,7 +169,7 @@ func (w *Workspace) cut(node *manifest.Node, followed, output []string) (cut ver
 		cut = verify.Cut{Node: node, Column: first(follows), Basis: verify.ByFollowed}
 	}
 	other := first(func(c string) bool { return c != cut.Column && follows(c) })
-	switch cut.Fallback = cmp.Or(other, source.TimeWithRole(naming.CreationTime)); cut.Basis {
+	switch cut.Fallback = cmp.Or(other, plain.TimeWithRole(source, naming.CreationTime)); cut.Basis {
 	case verify.ByArrival:
 		cut.Event = cut.Fallback
 	case verify.ByChange:
@@ -187,7 +190,7 @@ func (w *Workspace) guessCuts(model *manifest.Node, names []string) []verify.Cut
 		if node == model || node.Config.Materialized == "ephemeral" || covered[node.UniqueID] {
 			continue
 		}
-		times := w.timesOf(node).Times()
+		times := timeNames(w.timesOf(node))
 		if slices.ContainsFunc(times, func(t string) bool { return hasFolded(names, t) }) {
 			cut, _ := w.cut(node, names, nil)
 			named, covered[node.UniqueID] = append(named, cut), true
@@ -202,21 +205,27 @@ func (w *Workspace) guessCuts(model *manifest.Node, names []string) []verify.Cut
 }
 
 // timesOf describes a node by the columns that the warehouse says are times. A name alone will not do for a cut.
-func (w *Workspace) timesOf(node *manifest.Node) *shape.Source {
-	declared := w.declared(node)
-	declared.Columns = slices.DeleteFunc(declared.Columns, func(c shape.DeclaredColumn) bool { return !c.Class.IsTime() })
-	return &shape.Source{Declared: declared}
+func (w *Workspace) timesOf(node *manifest.Node) *lineage.Table {
+	times := slices.DeleteFunc(w.columns(node), func(c rel.TableColumn) bool { return !c.Class.IsTime() })
+	return &lineage.Table{Table: &rel.Table{Columns: times}, Node: node}
 }
 
-func joinsItself(query *shape.Query, column string, node *manifest.Node) bool {
-	if _, ok := query.Table.Column(column); !ok || column == "" {
+func timeNames(t *lineage.Table) (names []string) {
+	for _, c := range t.Columns {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+func joinsItself(model followed, column string, node *manifest.Node) bool {
+	if _, ok := model.table.Column(column); !ok || column == "" {
 		return false
 	}
-	trace := query.Follow(shape.Request{Mode: shape.Since, Columns: []string{column}})
-	return slices.ContainsFunc(trace.Joined, func(side shape.Side) bool { return side.Source.ID == node.UniqueID })
+	reach := model.follower.Slice(model.table, follow.Request{Mode: follow.Since, Columns: []string{column}})
+	return slices.ContainsFunc(reach.Sides, func(side follow.Side) bool { return side.Source.Node == node })
 }
 
-func columnsFrom(origins []shape.Origin, node *manifest.Node) []string {
+func columnsFrom(origins []lineage.Origin, node *manifest.Node) []string {
 	var columns []string
 	for _, origin := range origins {
 		if origin.Source.ID == node.UniqueID {

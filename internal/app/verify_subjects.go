@@ -10,8 +10,9 @@ import (
 	"github.com/incrementalize/incrementalize/internal/check/verify"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
-	"github.com/incrementalize/incrementalize/internal/shape"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/rewrite"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -50,27 +51,33 @@ func (w *Workspace) subjects(ctx context.Context, how VerifyOptions) ([]*verify.
 		}
 	}
 	w.Describe(ctx, w.Upstream(nodes))
-	w.Analyse(ctx, nodes, func(node *manifest.Node, model shape.Model, query *shape.Query) {
-		i := slices.Index(nodes, node)
-		if i < 0 {
-			return
-		}
-		for _, c := range query.Table.Columns() {
-			if c.Lineage != nil && c.StampsBuild() {
-				subjects[i].Ignore = append(subjects[i].Ignore, c.Name)
+	project, follower := w.newLineage(), w.newFollower()
+	for _, s := range subjects {
+		model := followed{project.Table(s.Node), project, follower}
+		for _, c := range model.columns() {
+			if c.StampsBuild() {
+				s.Ignore = append(s.Ignore, c.Name)
 			}
 		}
-		subjects[i].Ties = w.tiesOf(query, patches[node])
-		if subjects[i].Exact != nil {
-			return
+		if s.Ties = tiesOf(model, patches[s.Node]); s.Exact != nil {
+			continue
 		}
-		filter := w.filterOf(subjects[i], patches[node], model, query)
-		if how.Mode == ledger.Replay && subjects[i].Obstacle == "" {
-			w.planReplay(subjects[i], filter, query)
+		filter := w.filterOf(s, patches[s.Node], model)
+		if how.Mode == ledger.Replay && s.Obstacle == "" {
+			w.planReplay(s, filter, model)
 		}
-	})
+	}
 	return subjects, ctx.Err()
 }
+
+// followed is a model with what it takes to follow it upstream.
+type followed struct {
+	table    *lineage.Table
+	project  *lineage.Project
+	follower *follow.Follower
+}
+
+func (m followed) columns() []lineage.Value { return m.follower.Fields(m.table) }
 
 func patchSubject(r *Recommendation) *verify.Subject {
 	return &verify.Subject{
@@ -101,25 +108,18 @@ func (w *Workspace) checkHooksCanRun(s *verify.Subject) {
 
 // tiesOf says where the rankings that a model depends on can tie, and by which of its columns the rows that they reach
 // are known.
-func (w *Workspace) tiesOf(query *shape.Query, r *Recommendation) (ties []verify.Tie) {
-	rankings := query.Ties()
-	if r != nil && r.Anchor != "" && r.Survivor == nil {
-		rankings = append(rankings, query.Follow(shape.Request{Mode: shape.Since, Columns: []string{r.Anchor}}).Ties...)
-	}
-	for i, ranking := range rankings {
-		if slices.Index(rankings, ranking) < i {
-			continue
-		}
+func tiesOf(model followed, r *Recommendation) (ties []verify.Tie) {
+	for _, ranking := range model.follower.Ties(model.table) {
 		if ranking.Source == nil {
 			if r != nil && slices.ContainsFunc(r.Findings, func(f rules.Finding) bool { return f.Code == rules.RankingTies }) {
 				ties = append(ties, verify.Tie{})
 			}
 			continue
 		}
-		tie := verify.Tie{Node: w.Manifest.Node(ranking.Source.ID), Ranked: slices.Concat(ranking.Partition, ranking.Order)}
+		tie := verify.Tie{Node: ranking.Source.Node, Ranked: slices.Concat(ranking.Partition, ranking.Order)}
 		for _, name := range ranking.Partition {
-			for _, c := range query.Table.Columns() {
-				if c.Lineage != nil && c.Copied && len(c.Origins) == 1 && c.Origins[0].Source == ranking.Source && c.Origins[0].Column == name {
+			for _, c := range model.columns() {
+				if c.Copied && len(c.Origins) == 1 && c.Origins[0].Source == ranking.Source && c.Origins[0].Column == name {
 					tie.Partition, tie.Outputs = append(tie.Partition, name), append(tie.Outputs, c.Name)
 					break
 				}

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
-	"github.com/incrementalize/incrementalize/internal/plan"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/secret"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
@@ -36,7 +36,7 @@ type Options struct {
 
 	// Plain asks for patches that use dbt's own strategies, and no macro file.
 	Plain     bool
-	Overrides plan.Overrides
+	Overrides plain.Overrides
 	Accept    []rules.Code
 
 	// DryRun receives the probes' SQL. None of it is run.
@@ -173,7 +173,7 @@ func (w *Workspace) isSelected(node *manifest.Node, materialized string) bool {
 // Relation is where the manifest says that a node is stored.
 func (w *Workspace) Relation(node *manifest.Node) warehouse.Relation {
 	if node.RelationName != "" {
-		return plan.RelationOf(w.Dialect.SplitPath(node.RelationName))
+		return plain.RelationOf(w.Dialect.SplitPath(node.RelationName))
 	}
 	// Every adapter but Snowflake's quotes names by default.
 	stored := func(name string) string { return w.Dialect.Stored(name, w.Dialect.Fold != dialect.FoldUpper) }

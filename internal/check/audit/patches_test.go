@@ -9,7 +9,7 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/incrementalize/incrementalize/internal/app"
-	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
@@ -19,7 +19,7 @@ import (
 // converted returns the project with every patch applied that `patch` would write, and the patched sources.
 func converted(t *testing.T, archive *txtar.Archive, strategy scoring.Strategy) (*projecttest.Project, []string) {
 	t.Helper()
-	options := app.Options{Plain: true, IgnoreROI: true, Overrides: plan.Overrides{Strategy: strategy}}
+	options := app.Options{Plain: true, IgnoreROI: true, Overrides: plain.Overrides{Strategy: strategy}}
 	scan, err := open(t, projecttest.Write(t, string(txtar.Format(archive))), options).Scan(t.Context())
 	if err != nil {
 		t.Fatal(err)

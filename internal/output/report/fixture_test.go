@@ -16,7 +16,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/app"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
-	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
@@ -68,7 +68,7 @@ func exactModel(name string, seconds float64) *app.Recommendation {
 		{Input: "stg_orders", Key: []string{"order_id"}},
 		{Input: "customers", Key: []string{"id"}, Through: "stg_orders", Equals: []string{"customer_id"}, Columns: []string{"id", "email"}},
 	}}
-	r.Decision = plan.Decision{
+	r.Decision = plain.Decision{
 		Confidence: scoring.Confidence{Status: scoring.ActionableReview, Score: 100, Steps: r.Steps[:1]},
 		Plan:       scoring.Plan{Strategy: scoring.RefreshByUnit}, Summary: exact.Summary(*r.Exact), Work: r.Work,
 	}

@@ -30,6 +30,14 @@ func (w *walk) gates(value lineage.Value, offset int, floor bool) []Gate {
 	return gates
 }
 
+// offsetOf is where one of an operator's expressions is written. One that the binder made up is cited at the operator.
+func offsetOf(e *rel.Expr, n rel.Node) int {
+	if e.Written == nil {
+		return rel.Offset(n)
+	}
+	return e.Written.Start
+}
+
 // inspect notes how an operator can drop or merge the rows that carry the slice.
 func (w *walk) inspect(node rel.Node) {
 	if !w.carries[node] {
@@ -37,7 +45,7 @@ func (w *walk) inspect(node rel.Node) {
 		for _, e := range rel.Exprs(node) {
 			e.EachColumn(func(c *rel.Column) {
 				if w.carries[c.Owner] {
-					w.references = append(w.references, w.gates(w.q.Value(rel.RefTo(c)), e.At, false)...)
+					w.references = append(w.references, w.gates(w.q.Value(rel.RefTo(c)), offsetOf(e, node), false)...)
 				}
 			})
 		}
@@ -51,7 +59,7 @@ func (w *walk) inspect(node rel.Node) {
 	case *rel.Unnest:
 		w.Gates, w.Combines = append(w.Gates, w.gates(w.q.ValueAt(n.Call, n), n.At, false)...), w.Combines || w.Mode == Groups
 	case *rel.Aggregate:
-		if sums(n) {
+		if w.gathers(n) {
 			w.Combines = w.Combines || w.Mode == Groups || w.crossed[n].combined
 			w.groups = append(w.groups, w.q.ValueAt(rel.From("keys", rel.RefsTo(slices.Concat(n.Keys, n.Subtotals))...), n).Origins...)
 		}
@@ -75,7 +83,7 @@ func (w *walk) join(n *rel.Join) {
 			w.conditions(n, n.On)
 		}
 		for _, condition := range n.On {
-			w.references = append(w.references, w.gates(w.q.ValueAt(condition, n.Left), condition.At, false)...)
+			w.references = append(w.references, w.gates(w.q.ValueAt(condition, n.Left), offsetOf(condition, n), false)...)
 		}
 		if n.Kind == rel.Full {
 			w.Combines, w.joinsFeeds, w.FilterOutput = true, true, w.FilterOutput || !both
@@ -103,17 +111,14 @@ func (w *walk) setOp(n *rel.SetOp) {
 
 func (w *walk) conditions(n rel.Node, conditions []*rel.Expr) {
 	for _, condition := range conditions {
-		if window := rel.FirstOnly(condition); !w.ignores(condition.At) && (window == nil || !w.picks[window]) {
+		if window := rel.FirstOnly(condition); !w.ignores(offsetOf(condition, n)) && (window == nil || !w.picks[window]) {
 			w.condition(n, condition)
 		}
 	}
 }
 
 func (w *walk) condition(n rel.Node, e *rel.Expr) {
-	value, offset := w.q.ValueAt(e, n), e.At
-	if e.Written == nil {
-		offset = rel.Offset(n)
-	}
+	value, offset := w.q.ValueAt(e, n), offsetOf(e, n)
 	if slices.ContainsFunc(value.Origins, func(o lineage.Origin) bool { return o.Source == w.q.This }) {
 		return // an incremental model's own filter says nothing of its table
 	}
@@ -140,6 +145,9 @@ func (w *walk) condition(n rel.Node, e *rel.Expr) {
 		// It has a value as soon as any row has.
 	case displaced || w.joinsFeeds && (value.Optional || value.Has(lineage.Subquery)) || value.Revised() && (w.Combines || w.Latest || w.Mode != Since):
 		// The first few by rank always exist.
+		if e.Is("=") && e.Args[1].Detail == "1" {
+			high, low, bounded = e.Args[1], e.Args[0], true
+		}
 		if w.Evicts = true; !bounded || !high.IsConstant() || !w.isCall(low, ranks...) {
 			w.Empties = append(w.Empties, w.at(offset))
 		}

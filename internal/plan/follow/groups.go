@@ -54,7 +54,7 @@ func (w *walk) cross(node rel.Node, keys []*rel.Expr) ([]*rel.Expr, bool) {
 
 func (w *walk) crossGroups(n *rel.Aggregate, key *rel.Expr) ([]*rel.Expr, bool) {
 	if !key.Reads(func(c *rel.Column) bool { return !slices.Contains(n.Keys, c) && (!n.ByRest || !rel.Makes(n.Input, c)) }) {
-		w.crossed[n] = passage{combined: sums(n)}
+		w.crossed[n] = passage{combined: w.gathers(n)}
 		return []*rel.Expr{key.Below(n)}, true
 	}
 	// A group's newest time moves whenever one of its rows' does.
@@ -75,8 +75,10 @@ func (w *walk) crossGroups(n *rel.Aggregate, key *rel.Expr) ([]*rel.Expr, bool) 
 	})}, true
 }
 
-// sums is false for a grouping that only drops duplicates.
-func sums(n *rel.Aggregate) bool { return len(n.Calls) > 0 || n.HasSets }
+// gathers is false for a grouping that only drops duplicates. A function that is not known may be an aggregate.
+func (w *walk) gathers(n *rel.Aggregate) bool {
+	return len(n.Calls) > 0 || n.HasSets || slices.ContainsFunc(w.used.Impure, func(call rel.Part) bool { return call.Kind == rel.Unknown })
+}
 
 // ranking is a window, or a DISTINCT ON.
 type ranking struct {
@@ -107,6 +109,12 @@ func (w *walk) crossRanking(r ranking, time chain, above passage) passage {
 	sorts := func(desc bool) bool { return len(r.order) > 0 && r.order[0].Desc == desc && time.has(r.order[0].Value) }
 	days, bounded, back := r.looksBack()
 	if p, ok := w.confines(r.partition, time, above); ok {
+		// The winner of a longer period has another time once it is displaced.
+		if displaced := r.first && p.opaque; displaced && above.combined {
+			w.flag(rules.RowsChangeBucket, w.at(r.at), w.name+" is that of a winner, which a later row can displace")
+		} else if displaced {
+			w.Latest = true
+		}
 		return p
 	}
 	switch {
@@ -177,8 +185,9 @@ func (r ranking) looksBack() (days int, bounded, ok bool) {
 
 // Pick is a ranking that keeps one row of each partition, which a later row can displace.
 type Pick struct {
-	// copied are the columns that a partition fixes, and read those that it is computed from.
-	copied, read []lineage.Origin
+	// copied are the source columns that a partition fixes, and computed names its other keys.
+	copied   []lineage.Origin
+	computed []string
 	// below is the operator whose rows compete. It is nil for one upstream.
 	below rel.Node
 }
@@ -187,20 +196,24 @@ func (w *walk) pick(r ranking) {
 	p := Pick{below: r.input}
 	for _, key := range r.partition {
 		value := w.q.ValueAt(key, r.input)
-		if p.read = append(p.read, value.Origins...); value.Copied {
+		if w.groups = append(w.groups, value.Origins...); value.Copied {
 			p.copied = append(p.copied, value.Origins...)
+			continue
+		}
+		p.computed = append(p.computed, value.Name)
+		for _, field := range w.q.Output {
+			if own := field.Column.Value; own != nil && own.Equal(key) || field.Column == key.Column {
+				p.computed = append(p.computed, field.Name)
+			}
 		}
 	}
-	w.Picks, w.groups = append(w.Picks, p), append(w.groups, p.read...)
+	w.Picks = append(w.Picks, p)
 }
 
 // Displaces reports whether a value may be another once a later row wins.
 func (p Pick) Displaces(v lineage.Value) bool {
-	fixed := p.copied
-	if !v.Copied {
-		fixed = p.read
-	}
-	return !every(v.Origins, func(o lineage.Origin) bool { return slices.Contains(fixed, o) })
+	isKey := !v.Copied && v.Name != "" && slices.Contains(p.computed, v.Name)
+	return !isKey && !every(v.Origins, func(o lineage.Origin) bool { return slices.Contains(p.copied, o) })
 }
 
 // Displaces reports whether a value belongs to a winner, and not to what it won.

@@ -109,8 +109,10 @@ func (w *walk) inherit(l *leaf, upstream *Reach, here Feed) {
 		w.references = append(w.references, reference)
 	}
 	for _, p := range upstream.Picks {
-		if !slices.ContainsFunc(w.Picks, func(known Pick) bool { return known.below == l.scan && slices.Equal(known.read, p.read) }) {
-			w.Picks = append(w.Picks, Pick{p.copied, p.read, l.scan})
+		if !slices.ContainsFunc(w.Picks, func(known Pick) bool {
+			return known.below == l.scan && slices.Equal(known.copied, p.copied) && slices.Equal(known.computed, p.computed)
+		}) {
+			w.Picks = append(w.Picks, Pick{p.copied, p.computed, l.scan})
 		}
 	}
 	// A row that left its group upstream would leave no stamp on it.

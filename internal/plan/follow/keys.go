@@ -138,7 +138,7 @@ func Matched(q *lineage.Query) map[string][]string {
 	matched := map[string][]string{}
 	for _, node := range rel.Nodes(q.Root) {
 		var columns []*rel.Column
-		if n, ok := node.(*rel.Aggregate); ok && sums(n) {
+		if n, ok := node.(*rel.Aggregate); ok && len(n.Calls) > 0 {
 			columns = n.Keys
 		} else if n, ok := node.(*rel.Join); ok {
 			rel.From("on", n.On...).EachColumn(func(c *rel.Column) { columns = append(columns, c) })

@@ -168,7 +168,7 @@ func truncation(constants []*rel.Expr, result dialect.Class) (warp, bool) {
 	if part.Is("cast") {
 		part = part.Args[0]
 	}
-	if part.Detail == "isoweek" {
+	if part.Detail == "isoweek" || strings.HasPrefix(part.Detail, "week(") {
 		return warp{shift: Week.Days() + 1}, true // a week that starts on another day than ours
 	}
 	period, ok := ParsePeriod(part.Detail)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/plan/naming"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
 	"github.com/incrementalize/incrementalize/manifest"
 )
@@ -119,7 +120,12 @@ func (q *Query) ValueAt(e *rel.Expr, at rel.Node) Value {
 	}
 	v.Class, v.NotNull, v.Advanced = classOf(e, args), neverNull(e, args), v.Advanced || slices.Contains(advancing, e.Op)
 	if kind, ok := impurities[e.Kind]; ok {
-		v.Marks = merge(v.Marks, q.mark(kind, e.At, e.Op))
+		name := e.Op
+		// A comparison or a cast reads the clock only by a word such as 'today'.
+		if i := slices.IndexFunc(e.Args, func(arg *rel.Expr) bool { return arg.Op == "text" }); i >= 0 && kind == Clock && e.Written != nil && e.Written.Kind != parse.Call {
+			name = e.Args[i].Text[0]
+		}
+		v.Marks = merge(v.Marks, q.mark(kind, e.At, name))
 	} else if e.Kind == rel.Literal && q.renderedClock && q.isRenderedClock(e.Detail) {
 		v.Marks = merge(v.Marks, q.mark(Clock, e.At, "the time of the run"))
 	}
@@ -235,7 +241,7 @@ func neverNull(e *rel.Expr, args []Value) bool {
 		return args[0].NotNull && !strings.Contains(e.Text[0], "_") // TRY_CAST and SAFE_CAST
 	}
 	strict := slices.Contains(hashes, e.Op) || slices.Contains(keepsTime, e.Op) ||
-		slices.Contains([]string{"date", "max", "min", "concat", "||", "+", "-", "interval", "lower", "upper", "trim"}, e.Op)
+		slices.Contains([]string{"date", "extract", "max", "min", "concat", "||", "+", "-", "interval", "lower", "upper", "trim"}, e.Op)
 	return strict && every(args, notNull)
 }
 

@@ -113,7 +113,13 @@ func (j *judgement) compare(other *judgement) int {
 		cmp.Compare(slices.Index(order, j.confidence.Status), slices.Index(order, other.confidence.Status)),
 		falseLast(j.plan.Strategy != scoring.NoStrategy, other.plan.Strategy != scoring.NoStrategy),
 		falseLast(j.ideal(), other.ideal()),
+		falseLast(!j.seenToMiss(), !other.seenToMiss()),
 	)
+}
+
+// seenToMiss is true when the data shows writes that the option's stamp does not follow.
+func (j *judgement) seenToMiss() bool {
+	return slices.ContainsFunc(j.contested, func(f rules.Finding) bool { return f.Code == rules.RowsMayChange })
 }
 
 func (d *Draft) noWatermark() []rules.Finding {

@@ -68,7 +68,7 @@ func (j *judgement) hold(code rules.Code, format string, args ...any) {
 }
 
 func (j *judgement) holdAt(code rules.Code, at rules.Place, detail string) {
-	j.held = append(j.held, rules.Finding{Code: code, At: at, Detail: detail})
+	j.held = appendNew(j.held, rules.Finding{Code: code, At: at, Detail: detail})
 }
 
 // contest holds a risk that the evidence speaks for, or can never speak against.

@@ -33,8 +33,8 @@ func (j *judgement) obligations() (all []Obligation) {
 	appends, origins := j.plan.Strategy == scoring.Append, originsOf(j.Feeds)
 	stamps, events := only(j.Feeds, j.trustsStamp), only(j.Feeds, func(f follow.Feed) bool { return !j.trustsStamp(f) })
 	add(appends, OnlyGrows{j.Feeds})
-	add(!appends && len(stamps) > 0, Stamped{stamps})
-	add(!appends && len(events) > 0, Settles{events})
+	add(!appends && len(stamps) > 0, Stamped{stamps, j.lookback.days})
+	add(!appends && len(events) > 0, Settles{events, j.lookback.days})
 	add(len(origins) > 0, NoDeletes{sourcesOf(origins)})
 	add(!j.takesNulls && (j.mode != follow.Since || !j.anchor.NotNull || j.hidesNulls()), AlwaysSet{j.watermarks()})
 	add(true, NotAhead{j.anchor})
@@ -75,15 +75,21 @@ func (j *judgement) sortGates() (fixed []lineage.Origin, passing, emptying []fol
 			fixed = appendNew(fixed, only(j.column(name).Origins, func(o lineage.Origin) bool { return j.FeedsFrom(o.Source) })...)
 		}
 	}
+	gates := j.Gates
 	for _, feed := range j.Feeds {
-		if j.mode == follow.Since && !follow.Moves(feed.Origin) && (j.plan.Match == scoring.MatchTime || j.Latest) {
+		switch {
+		case j.mode != follow.Since || follow.Moves(feed.Origin) || j.plan.Match != scoring.MatchTime && !j.Latest:
+		case j.replacesUnits() && j.changes(feed.Source):
+			// A row may move from one recent day to another, as if it failed a filter on the first.
+			gates = append(slices.Clip(gates), follow.Gate{Origin: feed.Origin})
+		default:
 			fixed = appendNew(fixed, feed.Origin)
 		}
 	}
-	for _, gate := range j.Gates {
+	for _, gate := range gates {
 		switch {
 		case slices.Contains(fixed, gate.Origin), gate.Floor && j.Follows(gate.Origin) && follow.Moves(gate.Origin):
-		case setOnce(gate.Origin), j.Follows(gate.Origin) && !follow.Moves(gate.Origin):
+		case setOnce(gate.Origin), j.Follows(gate.Origin) && !follow.Moves(gate.Origin) && !j.changes(gate.Source):
 			fixed = append(fixed, gate.Origin)
 		case j.replacesUnits() && !gate.Upstream && j.changes(gate.Source):
 			emptying = append(emptying, gate)

@@ -99,8 +99,7 @@ func (Fixed) ask(*judgement, *questions) {}
 
 func (o Fixed) test(j *judgement) {
 	for _, c := range o.Columns {
-		// A time that the filter follows is tested as such.
-		if j.changes(c.Source) && !setOnce(c) && !j.isRowID(c) && !j.Follows(c) && !j.tested(c.Source) {
+		if j.changes(c.Source) && !setOnce(c) && !j.isRowID(c) && !j.tested(c.Source) {
 			j.hold(rules.KeyMayChange, "an update could change %s", follow.Name(c))
 		}
 	}
@@ -153,7 +152,7 @@ func (NeverEmpty) ask(*judgement, *questions) {}
 
 func (o NeverEmpty) test(j *judgement) {
 	for _, gate := range o.Gates {
-		j.holdAt(rules.GroupCanEmpty, gate.At, "rows are filtered on "+follow.Name(gate.Origin))
+		j.holdAt(rules.GroupCanEmpty, gate.At, "an update of "+follow.Name(gate.Origin)+" can take a row away")
 	}
 	for _, at := range o.Conditions {
 		j.holdAt(rules.BucketCanEmpty, at, "this condition can stop holding as rows arrive")

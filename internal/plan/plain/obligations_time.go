@@ -15,12 +15,15 @@ import (
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
-// Stamped says that each column is set to the time whenever its row arrives or changes.
-type Stamped struct{ Feeds []follow.Feed }
+// Stamped says that each column is set to the time whenever its row arrives or changes, or at most some days behind it.
+type Stamped struct {
+	Feeds []follow.Feed
+	Days  int
+}
 
 func (o Stamped) sentence(j *judgement) string {
 	columns, sources := j.spellFeeds(o.Feeds)
-	text := fmt.Sprintf("%s moves whenever a row of %s arrives or changes, and is at most %s behind", columns, sources, j.lookback)
+	text := fmt.Sprintf("%s moves whenever a row of %s arrives or changes, and is at most %s behind", columns, sources, count(int64(o.Days), "day"))
 	for _, driver := range j.Drivers {
 		if fallback := j.fallback(driver); fallback != "" {
 			return text + fmt.Sprintf("; a row with none is as it was at its %s", j.name(fallback))
@@ -87,12 +90,15 @@ func (j *judgement) loaderMarker(f follow.Feed) string {
 	return ""
 }
 
-// Settles says that each row arrives, and stops changing, within the lookback of its time.
-type Settles struct{ Feeds []follow.Feed }
+// Settles says that each row arrives, and stops changing, within some days of its time.
+type Settles struct {
+	Feeds []follow.Feed
+	Days  int
+}
 
 func (o Settles) sentence(j *judgement) string {
 	columns, sources := j.spellFeeds(o.Feeds)
-	return fmt.Sprintf("rows of %s arrive, and stop changing, within %s of their %s", sources, j.lookback, columns)
+	return fmt.Sprintf("rows of %s arrive, and stop changing, within %s of their %s", sources, count(int64(o.Days), "day"), columns)
 }
 
 func (o Settles) ask(j *judgement, q *questions) { askLags(j, q, o.Feeds) }

@@ -87,6 +87,11 @@ func NewDraft(m Model, t *lineage.Table, f *follow.Follower) *Draft {
 // Add holds one more finding against every option.
 func (d *Draft) Add(finding rules.Finding) { d.findings = append(d.findings, finding) }
 
+// Uncompiled reports whether the manifest lacks the SQL of the model, or of one upstream.
+func (d *Draft) Uncompiled() bool {
+	return slices.ContainsFunc(d.findings, func(f rules.Finding) bool { return f.Code == rules.NotCompiled })
+}
+
 func (d *Draft) configFindings() []rules.Finding {
 	var findings []rules.Finding
 	add := func(holds bool, code rules.Code, detail string) {

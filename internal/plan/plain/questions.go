@@ -86,7 +86,7 @@ func (q *questions) ranking(source *lineage.Table, ranking probe.Ranking) {
 func (d *Draft) questions(target warehouse.Relation, options []*option) *questions {
 	q := &questions{own: d.KeyProbe(target), sources: map[*lineage.Table]*probe.Request{}}
 	for _, o := range options {
-		j := d.judge(o, &Facts{})
+		j := d.judge(o, &Facts{Target: probe.Profile{Rows: new(int64(1))}}) // as it will be once probed
 		for _, obligation := range j.assumed {
 			obligation.ask(j, q)
 		}

@@ -23,7 +23,7 @@ func (j *judgement) slice() scoring.Slice {
 		KeyHoldsTime: hasName(j.key.columns, time.Name) && len(j.Overrides.Key) == 0,
 		Combines:     j.Combines,
 		Evicts:       j.Evicts,
-		TimeMoves:    j.mode != follow.Groups && (time.Revised() || j.Displaces(time)) || j.mode == follow.Since && (j.Latest || j.moves()),
+		TimeMoves:    j.mode != follow.Groups && (time.Revised() || j.Displaces(time) || j.Latest) || j.mode == follow.Since && j.moves(),
 		Coarse:       time.Class == dialect.Date || j.Align > follow.Instant,
 		Probed:       j.facts.Target.Rows != nil,
 		Changing:     slices.ContainsFunc(j.Feeds, missesUpdates) || j.facts.DML.Updates+j.facts.DML.Deletes > 0 || j.Overrides.LookbackDays != nil,

@@ -14,7 +14,7 @@ import (
 	_ "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/incrementalize/incrementalize/internal/app"
-	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 	"github.com/incrementalize/incrementalize/scoring"
 )
@@ -81,7 +81,7 @@ func BenchmarkDesigns(b *testing.B) {
 	for _, input := range arrivals {
 		lab{b, db, project, models}.timed(quotes(input.hoursAgo))
 		for _, strategy := range []scoring.Strategy{app.Survivors, app.SurvivorsSplit} {
-			for _, file := range scan(b, project, plan.Overrides{Strategy: strategy}).Patch.Files {
+			for _, file := range scan(b, project, plain.Overrides{Strategy: strategy}).Patch.Files {
 				models[strings.TrimSuffix(path.Base(file.Path), ".sql")] = withoutVar(file.After)
 			}
 			b.Run(input.name+"/"+string(strategy), func(b *testing.B) { lab{b, db, project, models}.compare(strategy) })

@@ -81,7 +81,7 @@ func Score(f Facts, plan scoring.Plan, findings []rules.Finding) scoring.Confide
 	arrives := !holds(rules.SeamUnproven)
 	return scoring.Score(scoring.Evidence{
 		ROI: f.ROI, DML: f.DML, Key: scoring.KeyDeclared, LookbackKnown: arrives,
-		Watermark: scoring.Watermark{Confirmed: arrives, TakesNulls: true},
+		Watermark: scoring.Watermark{Confirmed: arrives},
 		TimeLocal: !holds(rules.Unanalysed...) && !holds(rules.NotCompiled, rules.JoinedInput),
 		Signals:   mapped(findings, func(f rules.Finding) scoring.Signal { return scoring.Signal(f.Code) }),
 		Accepted:  mapped(f.Accepted, func(code rules.Code) scoring.Signal { return scoring.Signal(code) }),

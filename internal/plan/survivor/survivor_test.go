@@ -10,7 +10,7 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/app"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
-	"github.com/incrementalize/incrementalize/internal/plan"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/plan/survivor"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
@@ -30,7 +30,7 @@ func writeProject(t testing.TB, adapter, columns, sql string) *projecttest.Proje
 		"-- adapter --\n"+adapter+"\n-- sources --\nevents: "+columns+"\nother: id bigint, v bigint\n-- models/x.sql --\n"+sql+"\n"))
 }
 
-func open(t testing.TB, project *projecttest.Project, overrides plan.Overrides) *app.Workspace {
+func open(t testing.TB, project *projecttest.Project, overrides plain.Overrides) *app.Workspace {
 	t.Helper()
 	w, err := app.Open(app.Options{
 		LocateOptions: manifest.LocateOptions{ProjectDir: project.Dir}, Offline: true, IgnoreROI: true, Select: []string{"x*"}, Overrides: overrides,
@@ -46,7 +46,7 @@ func withoutVar(model string) string {
 	return regexp.MustCompile(`var\(.*, false\)`).ReplaceAllString(model, "false")
 }
 
-func scan(t testing.TB, project *projecttest.Project, overrides plan.Overrides) *app.Recommendation {
+func scan(t testing.TB, project *projecttest.Project, overrides plain.Overrides) *app.Recommendation {
 	t.Helper()
 	result, err := open(t, project, overrides).Scan(t.Context())
 	if err != nil {
@@ -100,7 +100,7 @@ func TestRecognition(t *testing.T) {
 				c.want = c.want[:strings.Index(c.want, "]")+1]
 			}
 			got := ""
-			if p := scan(t, writeProject(t, c.adapter, columns, c.sql), plan.Overrides{}).Survivor; p != nil && columns == "?" {
+			if p := scan(t, writeProject(t, c.adapter, columns, c.sql), plain.Overrides{}).Survivor; p != nil && columns == "?" {
 				got = fmt.Sprint(p.Form, " ", p.Key)
 			} else if p != nil {
 				got = fmt.Sprintf("%s %v %v %s %v", p.Form, p.Key, p.Order, p.Seam, p.FullRefreshCauses)
@@ -118,13 +118,13 @@ func TestJudgement(t *testing.T) {
 	staged := func(materialized string) string {
 		return "select * from {{ ref('stg') }}" + first + "\n-- models/stg.sql --\n{{ config(materialized='" + materialized + "') }} select * from EVENTS"
 	}
-	simple, split := plan.Overrides{Strategy: app.Survivors}, plan.Overrides{Strategy: app.SurvivorsSplit}
-	seam := func(column string) plan.Overrides {
-		return plan.Overrides{Strategy: app.SurvivorsSplit, Watermark: column}
+	simple, split := plain.Overrides{Strategy: app.Survivors}, plain.Overrides{Strategy: app.SurvivorsSplit}
+	seam := func(column string) plain.Overrides {
+		return plain.Overrides{Strategy: app.SurvivorsSplit, Watermark: column}
 	}
 	for _, c := range []struct {
 		adapter, sql string
-		overrides    plan.Overrides
+		overrides    plain.Overrides
 		// refusal is empty for a model that gets a patch.
 		refusal scoring.Signal
 	}{
@@ -156,7 +156,7 @@ func TestJudgement(t *testing.T) {
 		{"duckdb", "select distinct email from EVENTS" + first, simple, "cannot_edit"},
 		{"duckdb", "{% set s = 'a' %}{{ config(schema=s) }} " + plain, simple, "cannot_edit"},
 		{"duckdb", "select *, '{{ this }}' as t from EVENTS" + first, simple, "cannot_edit"},
-		{"duckdb", plain, plan.Overrides{Strategy: app.Survivors, Key: []string{"email"}}, "key_refuted"},
+		{"duckdb", plain, plain.Overrides{Strategy: app.Survivors, Key: []string{"email"}}, "key_refuted"},
 		{"duckdb", "select * from EVENTS {% if is_incremental() %}where v > 9{% endif %}" + first, simple, "cannot_edit"},
 		{"duckdb", "select * from (select id, unnest([v, 1]) as v, _loaded_at from EVENTS" + first + ")", simple, "not_a_deduplication"},
 		{"duckdb", "select distinct on (id) id, v from EVENTS order by all", simple, "not_a_deduplication"},
@@ -176,7 +176,7 @@ func TestOpenRisks(t *testing.T) {
 		return "select id, v from {{ ref('stg') }}" + first + "\n-- models/stg.sql --\n{{ config(materialized='view') }} " + parent
 	}
 	risks := func(sql string) (*app.Recommendation, []scoring.Signal) {
-		r := scan(t, writeProject(t, "duckdb", events+"\nseed kinds: v bigint, label varchar", sql), plan.Overrides{Strategy: app.Survivors})
+		r := scan(t, writeProject(t, "duckdb", events+"\nseed kinds: v bigint, label varchar", sql), plain.Overrides{Strategy: app.Survivors})
 		return r, slices.DeleteFunc(slices.Clone(r.Blocking), func(s scoring.Signal) bool {
 			return slices.Contains([]scoring.Signal{"survivor_share_unknown", "seam_unproven", "ranking_ties"}, s)
 		})
@@ -212,7 +212,7 @@ func TestUnanalysedSQLCostsPoints(t *testing.T) {
 func TestInheritedSettingsAreEmptied(t *testing.T) {
 	t.Parallel()
 	const config = "{{ config(incremental_predicates=['v > 0'], merge_update_columns=['v']) }} "
-	winners := scan(t, writeProject(t, "duckdb", events, config+"select * from EVENTS"+first), plan.Overrides{Strategy: app.Survivors}).Patch.Files[1].After
+	winners := scan(t, writeProject(t, "duckdb", events, config+"select * from EVENTS"+first), plain.Overrides{Strategy: app.Survivors}).Patch.Files[1].After
 	for _, setting := range []string{"incremental_predicates", " predicates", "merge_update_columns", "merge_exclude_columns"} {
 		if !strings.Contains(winners, setting+"=[]") {
 			t.Errorf("%s is not emptied:\n%s", setting, winners)
@@ -224,7 +224,7 @@ func TestAFileKeepsItsLineEndings(t *testing.T) {
 	t.Parallel()
 	project := writeProject(t, "duckdb", events, "select id\nfrom EVENTS\n"+first)
 	project.WriteFile("models/x.sql", "\uFEFF"+strings.ReplaceAll(project.ReadFile("models/x.sql"), "\n", "\r\n"))
-	r := scan(t, project, plan.Overrides{Strategy: app.SurvivorsSplit})
+	r := scan(t, project, plain.Overrides{Strategy: app.SurvivorsSplit})
 	if r.Patch == nil || len(r.Patch.Files) != 5 {
 		t.Fatalf("no patch of five files: %v", r.Findings)
 	}
@@ -237,7 +237,7 @@ func TestAFileKeepsItsLineEndings(t *testing.T) {
 
 func TestTheLedgersVerdictCounts(t *testing.T) {
 	t.Parallel()
-	project, simple := writeProject(t, "duckdb", events, "select * from EVENTS"+first), plan.Overrides{Strategy: app.Survivors}
+	project, simple := writeProject(t, "duckdb", events, "select * from EVENTS"+first), plain.Overrides{Strategy: app.Survivors}
 	w, r := open(t, project, simple), scan(t, project, simple)
 	verdict := ledger.Verdict{
 		UniqueID: r.Node.UniqueID, PatchHash: app.PatchHash(*r.Patch), Definition: w.Definition(r.Node), Mode: ledger.Replay, WorkShare: new(0.125),
@@ -255,7 +255,7 @@ func TestTheLedgersVerdictCounts(t *testing.T) {
 	if r := after(ledger.Diverged, 2); !slices.Equal(r.Blocking, []scoring.Signal{"verify_diverged"}) {
 		t.Errorf("after a divergence the model is %s for %v", r.Status, r.Blocking)
 	}
-	if r := scan(t, project, plan.Overrides{Strategy: app.SurvivorsSplit}); r.Verdict != nil {
+	if r := scan(t, project, plain.Overrides{Strategy: app.SurvivorsSplit}); r.Verdict != nil {
 		t.Error("the verdict on one design counts for the other")
 	}
 }
@@ -264,12 +264,12 @@ func TestAuditFindsNoFaultInASnowflakePatch(t *testing.T) {
 	t.Parallel()
 	for _, strategy := range []scoring.Strategy{app.Survivors, app.SurvivorsSplit} {
 		project := writeProject(t, "snowflake", events, "select id, current_timestamp() as built_at from EVENTS"+first)
-		files := scan(t, project, plan.Overrides{Strategy: strategy}).Patch.Files
+		files := scan(t, project, plain.Overrides{Strategy: strategy}).Patch.Files
 		patched := []string{files[0].After}
 		for _, file := range files[1:] {
 			patched = append(patched, "-- "+file.Path+" --", strings.ReplaceAll(withoutVar(file.After), "target.warehouse", "'wh'"))
 		}
-		audit, err := open(t, writeProject(t, "snowflake", events, strings.Join(patched, "\n")), plan.Overrides{}).Audit(t.Context(), nil)
+		audit, err := open(t, writeProject(t, "snowflake", events, strings.Join(patched, "\n")), plain.Overrides{}).Audit(t.Context(), nil)
 		if err != nil || audit.Models == 0 {
 			t.Fatalf("nothing was audited: %v", err)
 		}

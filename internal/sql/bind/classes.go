@@ -85,5 +85,8 @@ func (blk *block) isDatePart(call *parse.Expr, i int) bool {
 	if arg.Kind == parse.Call {
 		return expected && arg.Op == "week" // BigQuery's week(monday)
 	}
+	if expected && arg.Kind == parse.Call && arg.Op == "week" && blk.dialect.StrictTimeTypes {
+		return true // week(monday)
+	}
 	return expected && arg.Kind == parse.Column && len(arg.Path) == 1 && slices.Contains(dateParts, strings.ToLower(arg.Path[0].Name))
 }

@@ -74,6 +74,7 @@ func Derive(node Node) Dependencies {
 		if !n.All {
 			return Dependencies{Keys: [][]*Column{n.Columns}}
 		}
+		return taggedKeys(n)
 	case *Unnest:
 		return Dependencies{implications: Derive(n.Input).implications}
 	case *Opaque:
@@ -84,6 +85,45 @@ func Derive(node Node) Dependencies {
 		return Derive(n.Inputs()[0])
 	}
 	return Dependencies{}
+}
+
+// taggedKeys finds the key of a union in which one column is another constant in each branch, and others are a key of each.
+func taggedKeys(n *SetOp) Dependencies {
+	tag := slices.IndexFunc(n.Columns, func(c *Column) bool {
+		seen := map[string]bool{}
+		for _, source := range n.Sources[c] {
+			if source.Kind == Ref && source.Column.Value != nil {
+				source = source.Column.Value
+			}
+			if source.Kind != Literal || seen[strings.ToLower(source.Detail)] {
+				return false
+			}
+			seen[strings.ToLower(source.Detail)] = true
+		}
+		return true
+	})
+	if tag < 0 {
+		return Dependencies{}
+	}
+	var key []*Column
+	for i, branch := range n.Branches {
+		given := func(c *Column) *Column { return n.Sources[c][i].Column }
+		keys := Derive(branch).Keys
+		whole := slices.IndexFunc(keys, func(own []*Column) bool {
+			return !slices.ContainsFunc(own, func(part *Column) bool {
+				return !slices.ContainsFunc(n.Columns, func(c *Column) bool { return given(c) == part })
+			})
+		})
+		if whole < 0 {
+			return Dependencies{}
+		}
+		for _, c := range n.Columns {
+			if slices.Contains(keys[whole], given(c)) && !slices.Contains(key, c) {
+				key = append(key, c)
+			}
+		}
+	}
+	return Dependencies{Keys: [][]*Column{append(key, n.Columns[tag])}}
 }
 
 func scanKeys(scan *Scan) (d Dependencies) {

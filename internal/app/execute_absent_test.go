@@ -1,0 +1,16 @@
+//go:build !cgo
+
+package app_test
+
+import (
+	"testing"
+
+	"golang.org/x/tools/txtar"
+
+	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
+)
+
+// execute needs DuckDB, which needs cgo.
+func execute(*testing.T, *projecttest.Project, *app.Workspace, *txtar.Archive, []*app.Recommendation) {
+}
