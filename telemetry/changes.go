@@ -49,7 +49,7 @@ func (list changes) without(ids map[string]bool) changes {
 }
 
 // count counts each statement once: by its id, or lacking one by when it started.
-func (list changes) count() (dml DML) {
+func (list changes) count() (dml DML, replaces int) {
 	slices.SortFunc(list, func(a, b change) int {
 		return cmp.Or(cmp.Compare(a.verb, b.verb), cmp.Compare(a.start, b.start), cmp.Compare(b.id, a.id))
 	})
@@ -63,11 +63,11 @@ func (list changes) count() (dml DML) {
 	slices.SortFunc(kept, func(a, b change) int {
 		return cmp.Or(cmp.Compare(a.verb, b.verb), cmp.Compare(a.id, b.id), cmp.Compare(b.calls, a.calls))
 	})
-	totals := [...]*int{verbInsert: &dml.Inserts, verbUpdate: &dml.Updates, verbMerge: &dml.Merges, verbDelete: &dml.Deletes, verbReplace: &dml.Replaces}
+	totals := [...]*int{verbInsert: &dml.Inserts, verbUpdate: &dml.Updates, verbMerge: &dml.Merges, verbDelete: &dml.Deletes, verbReplace: &replaces}
 	for i, c := range kept {
 		if c.id == 0 || i == 0 || kept[i-1].id != c.id || kept[i-1].verb != c.verb {
 			*totals[c.verb] += int(c.calls)
 		}
 	}
-	return dml
+	return dml, replaces
 }

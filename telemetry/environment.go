@@ -30,7 +30,8 @@ func choose(own warehouse.Relation, environments []*environment, wanted string) 
 	})
 	for i, e := range environments {
 		if i == chosen {
-			h.Relation, h.Environment, h.Builds, h.DML = e.relation, e.name(wanted), e.builds, e.changes.count()
+			h.Relation, h.Environment, h.Builds = e.relation, e.name(wanted), e.builds
+			h.DML, h.Replaces = e.changes.count()
 		} else if len(e.builds) > 0 {
 			h.Others = append(h.Others, e.relation)
 		}

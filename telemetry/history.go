@@ -19,6 +19,8 @@ type History struct {
 	Builds []Build
 	// DML counts the changes to Relation that were not part of a build.
 	DML DML
+	// Replaces counts the statements that put an empty table, a clone or another table in its place.
+	Replaces int
 	// From and To span the statements of all models, clipped to CollectorOptions.Since. They are zero when no source
 	// has times.
 	From, To time.Time
@@ -27,8 +29,6 @@ type History struct {
 // DML counts statements by kind. A TRUNCATE is a delete.
 type DML struct {
 	Inserts, Updates, Merges, Deletes int
-	// Replaces counts the statements that put an empty table, a clone or another table in its place.
-	Replaces int
 }
 
 // Build is one successful run of a model, however many statements it took.

@@ -20,17 +20,27 @@ import (
 
 // Each source has 20 rows a day. In its SQL, born is a row's creation, and since(n) says whether n days have passed.
 var evidenceSources = map[string]string{
-	"orders":    "select id as order_id, id % 700 as customer_id, since(id % 9) as paid, if(paid, born + to_days(id % 9), born) as updated_at from life",
-	"readings":  "select id % 5 as device_id, date_trunc('day', born) + to_hours(id % 20 // 5) as read_at, born as loaded_at from life",
-	"payments":  "select if(id % 50 = 0, null, id) as payment_id, born as loaded_at from life",
-	"events":    "select id as event_id, born as event_time, born + to_days(if(id % 10 = 0, 6, 0)) as loaded_at from life where since(if(id % 10 = 0, 6, 0))",
-	"quotes":    "select id as quote_id, born + interval 900 year as delivery from life",
-	"parcels":   "select id as parcel_id, since(1 + id % 10) as delivered, born as created_at from life",
-	"tickets":   "select id as ticket_id, since(id * 37 % 190) as closed, born as created_at from life",
-	"plans":     "select id as plan_id, born as updated_at from life where not (id % 3 = 0 and since(id * 37 % 190))",
-	"drafts":    "select id as draft_id, if(id % 20 = 0, null, born) as updated_at from life",
-	"invoices":  "select id as invoice_id, born as created_at, if(id % 4 = 0 and since(id * 37 % 190), born + to_days(id * 37 % 190), null) as updated_at from life",
-	"stock":     "select id as stock_id, now as loaded_at from life",
+	"orders":   "select id as order_id, id % 700 as customer_id, since(id % 9) as paid, if(paid, born + to_days(id % 9), born) as updated_at from life",
+	"readings": "select id % 5 as device_id, date_trunc('day', born) + to_hours(id % 20 // 5) as read_at, born as loaded_at from life",
+	"payments": "select if(id % 50 = 0, null, id) as payment_id, born as loaded_at from life",
+	"events":   "select id as event_id, born as event_time, born + to_days(if(id % 10 = 0, 6, 0)) as loaded_at from life where since(if(id % 10 = 0, 6, 0))",
+	"quotes":   "select id as quote_id, born + interval 900 year as delivery from life",
+	"parcels":  "select id as parcel_id, since(1 + id % 10) as delivered, born as created_at from life",
+	"tickets":  "select id as ticket_id, since(id * 37 % 190) as closed, born as created_at from life",
+	"plans":    "select id as plan_id, born as updated_at from life where not (id % 3 = 0 and since(id * 37 % 190))",
+	"drafts":   "select id as draft_id, if(id % 20 = 0, null, born) as updated_at from life",
+	"invoices": "select id as invoice_id, born as created_at, if(id % 4 = 0 and since(id * 37 % 190), born + to_days(id * 37 % 190), null) as updated_at from life",
+	"stock":    "select id as stock_id, now as loaded_at from life",
+	// A case is closed, may be closed again on a later day, and may get another owner. state_changed_at follows only the first.
+	"cases": "select id as case_id, if(id % 3 = 0 and since(id * 37 % 190), id * 7 % 900, id % 900) as owner_id, since(1 + id % 9) as closed, born as created_at, " +
+		"if(closed, born + to_days(if(id % 7 = 0 and since(20), 20, 1 + id % 9)), null)::date as closed_on, greatest(born, closed_on) as state_changed_at, " +
+		"greatest(state_changed_at, if(id % 3 = 0 and since(id * 37 % 190), born + to_days(id * 37 % 190), null)) as updated_at from life",
+	"notes": "select id as note_id, born as inserted_at, if(id % 9 = 0 and since(30), born + interval 30 day, born) as touched from life",
+	// A pass that was written before it ended, and has ended since.
+	"passes": "select id as pass_id, born + to_days(if(id = 900, 3, 0)) as ends_at, born as _fivetran_synced from life",
+	"shifts": "select id // 9 as shift_id, id % 9 as worker_id, since(2) as done, " +
+		"born + to_days(if(done, 2, 0)) as updated_at from life",
+	"lines":     "select id as line_id, id as order_id from life",
 	"countries": "select id as code, 'fixed' as name from life where id < 5",
 	"prices":    "select id as code, now::varchar as name from life where id < 5",
 }
@@ -40,6 +50,12 @@ var evidenceModels = map[string]string{
 	"paid_orders":     "select * from {{ source('raw', 'orders') }} where paid",
 	"unpaid_orders":   "select * from {{ source('raw', 'orders') }} where not paid",
 	"customer_totals": "select customer_id, count_if(paid) as paid, max(updated_at) as updated_at from {{ source('raw', 'orders') }} group by 1",
+	"owner_totals":    "select owner_id, count(*) as n, max(updated_at) as updated_at from {{ source('raw', 'cases') }} group by 1",
+	"open_by_day":     "select created_at::date as day, count_if(owner_id > 9) as n from {{ source('raw', 'cases') }} where not closed or case_id % 20 = 0 group by 1",
+	"closed_by_day":   "select closed_on, count(*) as n from {{ source('raw', 'cases') }} where closed_on is not null group by 1",
+	"all_passes":      "select pass_id, ends_at from {{ source('raw', 'passes') }}",
+	"two_feeds":       "select 'o' || order_id as feed_key, updated_at from {{ source('raw', 'orders') }} union all select 'c' || case_id, updated_at from {{ source('raw', 'cases') }}",
+	"with_lines":      "select l.line_id, o.paid, o.updated_at from {{ source('raw', 'orders') }} o join {{ source('raw', 'lines') }} l using (order_id)",
 	"located":         "select e.*, c.name from {{ source('raw', 'events') }} e join {{ source('raw', 'countries') }} c on c.code = e.event_id % 5",
 	"priced":          "select e.*, p.name from {{ source('raw', 'events') }} e join {{ source('raw', 'prices') }} p on p.code = e.event_id % 5",
 }
@@ -58,7 +74,7 @@ func newShop(t *testing.T) *shop {
 	archive.WriteString("-- profiles.yml --\nshop: {target: dev, outputs: {dev: {type: duckdb, path: warehouse.duckdb}}}\n-- sources --\n")
 	for name := range evidenceSources {
 		archive.WriteString(name + ": ?\n")
-		if !slices.Contains([]string{"events", "countries", "prices"}, name) {
+		if !slices.Contains([]string{"events", "countries", "prices", "passes", "lines"}, name) {
 			s.models["all_"+name] = "select * from {{ source('raw', '" + name + "') }}"
 		}
 	}
@@ -94,7 +110,7 @@ func (s *shop) build(day int) {
 	manifest := s.ReadFile("target/manifest.json")
 	start := strings.Index(manifest, `"generated_at"`)
 	end := start + strings.Index(manifest[start:], `,"project_name"`)
-	s.WriteFile("target/manifest.json", fmt.Sprintf(`%s"generated_at":"2024-03-01T06:%02d:00Z","invocation_id":"day %d"%s`, manifest[:start], day-200, day, manifest[end:]))
+	s.WriteFile("target/manifest.json", fmt.Sprintf(`%s"generated_at":"2024-03-01T06:%02d:00Z","invocation_id":"day %d"%s`, manifest[:start], day%50, day, manifest[end:]))
 }
 
 func (s *shop) record() (added int) {
@@ -141,7 +157,16 @@ func TestProbesAndThenTheLedgerSettleWhatTheSQLCannot(t *testing.T) {
 		"all_parcels":     "investigate [rows_may_change] merge [parcel_id] 3d",
 		"all_tickets":     "investigate [rows_may_change] merge [ticket_id] 3d",
 		"late_events":     "investigate [rows_may_change] merge [event_id] 9d",
-		"customer_totals": "actionable_review [incoming_slice_key_not_validated] merge [customer_id] 1d",
+		"customer_totals": "investigate [key_may_change] merge [customer_id] 1d",
+		"owner_totals":    "investigate [key_may_change] merge [owner_id] 1d",
+		"open_by_day":     "investigate [group_can_empty] delete+insert [day] 1d",
+		"closed_by_day":   "investigate [key_may_change] delete+insert [closed_on] 1d",
+		"all_cases":       "actionable_review [] merge [case_id] 1d",
+		"all_notes":       "investigate [rows_may_change incoming_slice_key_not_validated] merge [note_id] 3d",
+		"all_passes":      "do_not_recommend [future_watermark]",
+		"all_shifts":      "investigate [key_may_change] merge [shift_id worker_id] 1d",
+		"two_feeds":       "investigate [shared_cutoff] merge [feed_key] 1d",
+		"with_lines":      "investigate [joined_input_not_covered] merge [line_id] 1d",
 		"paid_orders":     "investigate [filter_on_changing_column] merge [order_id] 1d",
 		"unpaid_orders":   "investigate [filter_on_changing_column] merge [order_id] 1d",
 		"located":         "investigate [joined_input_not_covered] merge [event_id] 1d",
@@ -159,16 +184,20 @@ func TestProbesAndThenTheLedgerSettleWhatTheSQLCannot(t *testing.T) {
 		s.record()
 	}
 	maps.Copy(want, map[string]string{
-		"all_payments":  "actionable_review [] delete+insert [loaded_at] 1d",
-		"all_plans":     "do_not_recommend [rows_vanish]",
-		"all_stock":     "do_not_recommend [nothing_to_save]",
-		"all_parcels":   "actionable_review [] merge [parcel_id] 16d",
-		"all_tickets":   "do_not_recommend [changes_missed]",
-		"late_events":   "actionable_review [] merge [event_id] 10d",
-		"paid_orders":   "actionable_review [] merge [order_id] 1d",
-		"unpaid_orders": "do_not_recommend [rows_vanish]",
-		"located":       "actionable_review [] merge [event_id] 1d",
-		"priced":        "do_not_recommend [changes_missed]",
+		"all_payments":    "actionable_review [] delete+insert [loaded_at] 1d",
+		"all_plans":       "do_not_recommend [rows_vanish]",
+		"closed_by_day":   "investigate [rows_may_change group_can_empty] delete+insert [closed_on] 30d",
+		"all_notes":       "investigate [rows_may_change] merge [note_id] 3d",
+		"all_stock":       "do_not_recommend [nothing_to_save]",
+		"all_parcels":     "actionable_review [] merge [parcel_id] 16d",
+		"all_tickets":     "do_not_recommend [changes_missed]",
+		"late_events":     "actionable_review [] merge [event_id] 10d",
+		"customer_totals": "actionable_review [] merge [customer_id] 1d",
+		"owner_totals":    "do_not_recommend [changes_missed]",
+		"all_shifts":      "actionable_review [] merge [shift_id worker_id] 1d",
+		"with_lines":      "actionable_review [] merge [line_id] 1d",
+		"unpaid_orders":   "do_not_recommend [rows_vanish]",
+		"priced":          "do_not_recommend [changes_missed]",
 	})
 	if diff := cmp.Diff(want, s.verdicts()); diff != "" {
 		t.Errorf("with five recorded builds (-want +got):\n%s", diff)
@@ -179,5 +208,39 @@ func TestProbesAndThenTheLedgerSettleWhatTheSQLCannot(t *testing.T) {
 	s.WriteFile("target/manifest.json", strings.ReplaceAll(s.ReadFile("target/manifest.json"), "where not paid", "where not paid or order_id < 0"))
 	if got := s.verdicts()["unpaid_orders"]; !strings.HasPrefix(got, "investigate [filter_on_changing_column]") {
 		t.Errorf("after a change to the SQL, got %s", got)
+	}
+}
+
+func TestATableThatEachRunWouldRewriteSavesNothing(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.build(1)
+	if got, want := s.verdicts()["all_orders"], "do_not_recommend [nothing_to_save]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAModelIsNotFingerprintedWithoutItsParentsSQL(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.build(200)
+	compiled := s.ReadFile("target/manifest.json")
+	editNode(t, s.Project, "stg_events", func(node map[string]any) { delete(node, "compiled_code") })
+	var warnings []string
+	options := app.Options{Plain: true, IgnoreROI: true, Select: []string{"late_events"}, Warn: func(message string) { warnings = append(warnings, message) }}
+	fingerprinted := func() bool {
+		workspace := open(t, s.Project, options)
+		defer workspace.Close()
+		records, err := workspace.Record(t.Context())
+		if err != nil || len(records) != 1 {
+			t.Fatal(records, err)
+		}
+		return records[0].Rows != nil
+	}
+	if fingerprinted() || !strings.Contains(strings.Join(warnings, "\n"), "run `dbt compile`, then record again") {
+		t.Errorf("a weak snapshot was taken, or passed over in silence: %q", warnings)
+	}
+	if s.WriteFile("target/manifest.json", compiled); !fingerprinted() {
+		t.Error("once compiled, the same build was not taken")
 	}
 }

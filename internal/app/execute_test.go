@@ -36,4 +36,4 @@ func execute(t *testing.T, project *projecttest.Project, workspace *app.Workspac
 }
 
 // cannotRun lists the models that DuckDB cannot build from the sources alone, and one whose rows say when they were built.
-var cannotRun = []string{"extracted_day", "unlisted_aggregate", "above_incremental", "uncatalogued", "stamped"}
+var cannotRun = []string{"extracted_day", "unlisted_aggregate", "home_made_function", "above_incremental", "uncatalogued", "stamped"}

@@ -166,7 +166,7 @@ func (w *Workspace) gate(ctx context.Context, depth ledgerDepth) ([]*candidate, 
 	w.Describe(ctx, w.Upstream(passed))
 	for _, node := range sources {
 		h := past.histories[node.UniqueID]
-		facts := plain.SourceFacts{DML: dmlOf(h), Reloads: max(h.DML.Replaces, len(h.Builds))}
+		facts := plain.SourceFacts{DML: dmlOf(h), Reloads: max(h.Replaces, len(h.Builds))}
 		facts.Rows, _ = w.size(node.UniqueID)
 		sourceFacts[node.UniqueID] = facts
 	}

@@ -232,7 +232,7 @@ func recommendationOf(r *app.Recommendation, d *dialect.Dialect) recommendationJ
 		Optimization: orNull(r.Optimization), Neighbours: orEmpty(r.Neighbours),
 		BuildCount: roi.Builds, MedianSeconds: rounded(roi.MedianSeconds, 3), MeanSeconds: rounded(roi.MeanSeconds, 3), MaxSeconds: rounded(roi.MaxSeconds, 3),
 		BuildsPerDay: rounded(roi.BuildsPerDay, 3), QualifiedDays: roi.QualifiedDays, RecordedBuilds: r.RecordedBuilds,
-		Redundancy: rounded(roi.Redundancy, 4), Pressure: rounded(roi.Pressure, 3), SizeGB: rounded(roi.GB, 3), DML: dmlJSON{r.History.DML.Inserts, r.History.DML.Updates, r.History.DML.Merges, r.History.DML.Deletes},
+		Redundancy: rounded(roi.Redundancy, 4), Pressure: rounded(roi.Pressure, 3), SizeGB: rounded(roi.GB, 3), DML: dmlJSON(r.History.DML),
 		AnnualCost: rounded(roi.AnnualCost, 2), Savings: rounded(r.Savings, 2), SavingsRate: orNull(roi.Rate), WorkShare: rounded(r.WorkShare, 4),
 		Understood: r.Understood, Survivor: survivorOf(r), Plain: plainAlternativeOf(r.Plain),
 	}

@@ -114,7 +114,7 @@ func TestRecognition(t *testing.T) {
 
 func TestJudgement(t *testing.T) {
 	t.Parallel()
-	const plain = "select * from EVENTS" + first
+	const ordinary = "select * from EVENTS" + first
 	staged := func(materialized string) string {
 		return "select * from {{ ref('stg') }}" + first + "\n-- models/stg.sql --\n{{ config(materialized='" + materialized + "') }} select * from EVENTS"
 	}
@@ -134,10 +134,10 @@ func TestJudgement(t *testing.T) {
 		{"snowflake", staged("ephemeral"), split, ""},
 		{"snowflake", staged("incremental"), simple, ""},
 		{"duckdb", staged("view"), split, ""},
-		{"snowflake", plain, seam("due_date"), "seam_not_arrival"},
-		{"snowflake", plain, seam("created_at"), "seam_not_arrival"},
-		{"snowflake", plain, seam("email"), "no_seam"},
-		{"snowflake", plain, seam("absent"), "no_seam"},
+		{"snowflake", ordinary, seam("due_date"), "seam_not_arrival"},
+		{"snowflake", ordinary, seam("created_at"), "seam_not_arrival"},
+		{"snowflake", ordinary, seam("email"), "no_seam"},
+		{"snowflake", ordinary, seam("absent"), "no_seam"},
 		{"snowflake", "select id, created_at as loaded_at from EVENTS" + first, seam("loaded_at"), "seam_not_arrival"},
 		{"snowflake", "select id, _loaded_at as seen from EVENTS" + first, seam("seen"), ""},
 		{"snowflake", "select * from OTHER" + first, simple, ""},
@@ -154,13 +154,13 @@ func TestJudgement(t *testing.T) {
 		{"snowflake", "select * from (select *, current_date - due_date as age from EVENTS" + first + ") where age < 9", simple, "clock_value"},
 		{"duckdb", "select *, random() as r from EVENTS" + first, simple, "random_value"},
 		{"duckdb", "select distinct email from EVENTS" + first, simple, "cannot_edit"},
-		{"duckdb", "{% set s = 'a' %}{{ config(schema=s) }} " + plain, simple, "cannot_edit"},
+		{"duckdb", "{% set s = 'a' %}{{ config(schema=s) }} " + ordinary, simple, "cannot_edit"},
 		{"duckdb", "select *, '{{ this }}' as t from EVENTS" + first, simple, "cannot_edit"},
-		{"duckdb", plain, plain.Overrides{Strategy: app.Survivors, Key: []string{"email"}}, "key_refuted"},
+		{"duckdb", ordinary, plain.Overrides{Strategy: app.Survivors, Key: []string{"email"}}, "key_refuted"},
 		{"duckdb", "select * from EVENTS {% if is_incremental() %}where v > 9{% endif %}" + first, simple, "cannot_edit"},
 		{"duckdb", "select * from (select id, unnest([v, 1]) as v, _loaded_at from EVENTS" + first + ")", simple, "not_a_deduplication"},
 		{"duckdb", "select distinct on (id) id, v from EVENTS order by all", simple, "not_a_deduplication"},
-		{"trino", plain, simple, "cannot_edit"},
+		{"trino", ordinary, simple, "cannot_edit"},
 	} {
 		r := scan(t, writeProject(t, c.adapter, events, c.sql), c.overrides)
 		refused := r.Status == scoring.DoNotRecommend

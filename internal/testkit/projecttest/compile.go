@@ -53,6 +53,7 @@ func (p *Project) render(name, source string, runQuery RunQuery, inlined *[]stri
 	}
 	context := exec.NewContext(object{
 		"this": p.Relation("main", name), "target": object{"name": "dev"}, "run_started_at": "2024-03-01 06:00:00",
+		"var": otherwise, "env_var": otherwise,
 		"is_incremental": func() bool { return runQuery != nil },
 		// As on a run, when the table exists.
 		"refreshed_by_hook": func() bool { return true },
@@ -86,6 +87,9 @@ func (p *Project) render(name, source string, runQuery RunQuery, inlined *[]stri
 	c.readSettings()
 	return c
 }
+
+// otherwise gives a variable its default.
+func otherwise(_, value string) string { return value }
 
 func (p *Project) modelRelation(name string, inlined *[]string) string {
 	if !strings.Contains(p.models[name], "'ephemeral'") {
