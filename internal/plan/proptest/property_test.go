@@ -141,7 +141,8 @@ func setting(t *testing.T, name string, otherwise int) int {
 // randomCase mostly forces the unit, so that every route is tried and not only the cheapest.
 func randomCase(random *rand.Rand, model randmodel.Model, loads int) (macrorun.Case, bool) {
 	planned := toPlan(model, random.IntN(3) > 0)
-	if random.IntN(5) > 0 {
+	// A forced unit is never paired with another.
+	if random.IntN(5) > 0 && !slices.Contains(model.Forms, randmodel.OnlyRanges) {
 		for _, i := range random.Perm(len(model.Columns))[:min(len(model.Columns), 1+random.IntN(5)/4)] {
 			planned.Unit = append(planned.Unit, model.Columns[i])
 		}

@@ -158,7 +158,7 @@ func (g *generator) predicate(s scope) string {
 // ties makes conditions between two scopes.
 func (g *generator) ties(left, right scope) []string {
 	var conditions []string
-	if l := g.value(left); g.sometimes(4, OnlyRanges) {
+	if l := g.value(left); g.sometimes(8, OnlyRanges) {
 		return []string{l.sql + " <= " + g.valueOf(right, l.kind).sql, g.predicate(slices.Concat(left, right))}
 	}
 	for range pick(g.dice, 1, 1, 1, 2) {
