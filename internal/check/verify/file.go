@@ -25,8 +25,9 @@ type File struct {
 }
 
 // ScratchPath is where the scratch file of a database and a schema lies: beside it, in a folder of its own.
+// The folder is removed whole, so no schema may give it a name such as shop.duckdb.backup or shop.duckdb.wal.
 func ScratchPath(production, schema string) string {
-	return filepath.Join(production+"."+schema, ScratchCatalog+".duckdb")
+	return filepath.Join(production+".incrementalize."+schema, ScratchCatalog+".duckdb")
 }
 
 // openFile makes the folder, which only its owner can enter and git does not see, and locks it. DuckDB's own lock will

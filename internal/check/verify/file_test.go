@@ -44,6 +44,18 @@ func TestAShadowInProductionMovesToTheScratchFile(t *testing.T) {
 	}
 }
 
+func TestTheScratchFolderIsNeverTheUsers(t *testing.T) {
+	t.Parallel()
+	const export = "warehouse.duckdb.scratch/schema.sql"
+	p := dbttest.NewProject(t, dbttest.Files{export: "kept"})
+	s, err := claim(t.Context(), fileBeside(p))
+	must(t, err)
+	must(t, s.release(t.Context()))
+	if got := p.Read(export); got != "kept" {
+		t.Errorf("%s holds %q", export, got)
+	}
+}
+
 func TestScratchProfileIsReadOnlyAndHoldsNoSecret(t *testing.T) {
 	t.Parallel()
 	p := dbttest.NewProject(t, dbttest.Files{"profiles.yml": `
