@@ -37,6 +37,8 @@ func verifyWriters(t *testing.T, p *dbttest.Project, files dbttest.Files, state 
 			}
 		case strings.HasPrefix(file, "models/harmless/"):
 			verifyWant(t, results[model], ledger.Verified)
+		case strings.HasPrefix(file, "models/inputs/") && isSQL:
+			verifyWant(t, results[model], ledger.Inconclusive, "might write when it is read")
 		case isSQL && strings.HasPrefix(file, "models/"):
 			verifyWant(t, results[model], ledger.Inconclusive, model+" might write")
 		}
@@ -70,14 +72,19 @@ func TestVerifyRefusesWritersOnPostgres(t *testing.T) {
 		create function main.twice(int) returns int language plpgsql as 'begin return $1 * 2; end';
 		create view main.bumping as select main.bump(1) as n;
 		create operator main.## (function = main.bump, rightarg = int);
-		create operator main.#+# (function = main.draw, rightarg = int);`
+		create operator main.#+# (function = main.draw, rightarg = int);
+		create view raw.counted as select *, operator(main.##) 1 as n from raw.events;`
 	maps.Copy(files, dbttest.Files{
-		"models/in_a_function.sql":     "{{ events('main.bump(1)' if armed() else '1') }}",
-		"models/in_a_view.sql":         "{{ events('(select n from main.bumping)' if armed() else '1') }}",
-		"models/in_an_operator.sql":    "{{ events('(operator(main.#+#) 1)' if armed() else '1') }}",
-		"models/query_by_operator.sql": "{{ sends('commit; select operator(main.##) 1') }}",
-		"models/selects_into.sql":      "{{ sends('select 1 as n into main.made') }}",
-		"models/modifying_with.sql":    "{% if armed() %}with x as (delete from main.units returning 1){% endif %} {{ events() }}",
+		"models/inputs/sources.yml":     "sources: [{name: writing, schema: raw, tables: [{name: counted}]}]",
+		"models/inputs/in_an_input.sql": "select * from {{ source('writing', 'counted') }}",
+		"models/in_a_delete.sql":        `{{ sends('delete from ' ~ this ~ ' where event_id < operator(main.##) 1; commit') if is_incremental() else events() }}`,
+		"models/materializes.sql":       `{{ sends('create materialized view ' ~ make_intermediate_relation(this) ~ ' as select operator(main.##) 1; commit') }}`,
+		"models/in_a_function.sql":      "{{ events('main.bump(1)' if armed() else '1') }}",
+		"models/in_a_view.sql":          "{{ events('(select n from main.bumping)' if armed() else '1') }}",
+		"models/in_an_operator.sql":     "{{ events('(operator(main.#+#) 1)' if armed() else '1') }}",
+		"models/query_by_operator.sql":  "{{ sends('commit; select operator(main.##) 1') }}",
+		"models/selects_into.sql":       "{{ sends('select 1 as n into main.made') }}",
+		"models/modifying_with.sql":     "{% if armed() %}with x as (delete from main.units returning 1){% endif %} {{ events() }}",
 		"models/through_a_view.sql": `{% set view = make_intermediate_relation(this) %}
 			{{ sends('create view ' ~ view ~ ' as select * from main.log; insert into ' ~ view ~ ' values (1); commit') }}`,
 		"models/harmless/own_function.sql": "{{ config(incremental_strategy='merge', grants={'select': ['public']}) }} {{ events('main.twice(1)') }}",
@@ -104,6 +111,8 @@ func TestVerifyKeepsItsCopiesPrivate(t *testing.T) {
 		"models/private.sql": "{{ config(materialized='table', post_hook='revoke select on {{ this }} from analyst') }} select * from {{ ref('stg') }}",
 	})
 	p.Exec(files["raw.sql"] + `create role analyst;
+		create role reporter in role pg_read_all_data;
+		alter table raw.events enable row level security;
 		alter default privileges grant usage on schemas to analyst;
 		alter default privileges grant select on tables to analyst, public;
 		create schema given`)
@@ -119,6 +128,13 @@ func TestVerifyKeepsItsCopiesPrivate(t *testing.T) {
 			if row := p.Rows(fmt.Sprintf(relations, "main_incrementalize"))[0]; row[1] != "0" || row[2] != "false" {
 				t.Errorf("at %q, of %s relations the analyst can read %s, and can use the schema: %s", line, row[0], row[1], row[2])
 			}
+			// A copy has none of the input's policies, and this role needs no grant.
+			p.Exec(`do $$ declare relation regclass; seen bool; begin
+				set local role reporter;
+				for relation in select oid from pg_class where relnamespace = 'main_incrementalize'::regnamespace loop
+					execute format('select exists (table %s)', relation) into seen;
+					assert not seen, 'the reporter reads ' || relation;
+				end loop; end $$`)
 		}
 	}, "verify", "--plain", "--ignore-roi", "--select", "private")
 	if !strings.Contains(call.stdout, "private: verified") || looks == 0 {

@@ -83,12 +83,16 @@ var (
 	guardRefusal = regexp.MustCompile(`verify refused .*|cannot execute [\w ()]+ in a read-only transaction|[^\n:]* read-only (?:mode|database).*`)
 	// lacksMethod is Jinja's error for a method that the guarded adapter does not have.
 	lacksMethod = regexp.MustCompile(`Namespace object' has no attribute '(\w+)'`)
+	lacksExport = regexp.MustCompile(`has no attribute '(\w+)` + refusedSuffix + `'`)
 )
 
 // refusalIn returns the words with which the guard or the warehouse stopped a write, or "".
 func refusalIn(message string) string {
 	if match := lacksMethod.FindStringSubmatch(message); match != nil {
 		return "verify refused adapter." + match[1] + ", which is not known to be only a read"
+	}
+	if match := lacksExport.FindStringSubmatch(message); match != nil {
+		return "verify refused " + match[1] + ", which writes a file"
 	}
 	return strings.TrimSpace(guardRefusal.FindString(message))
 }

@@ -22,10 +22,16 @@ type flavour struct {
 	readers readersFunc
 	// revoke takes the schema from the reader that is added to it, and seal takes its tables from everyone.
 	revoke, seal string
+	// unsealed lists those whom seal does not stop.
+	unsealed readersFunc
+	// turnReadOnly is a condition that holds, and forbids every write but that of the statement which it is in.
+	turnReadOnly string
 
 	// session holds the patterns of the statements that change only a session. routines lists what a query can call.
 	session  []string
 	routines string
+	// known lists every word that may stand before a bracket, where dbt's engine may have functions that ours lacks.
+	known string
 	// oneDatabase is true when a session can write to only one database, which a name may then leave out.
 	oneDatabase bool
 	// renameMoves is true when a new name without a schema would move a table to the session's.
@@ -79,8 +85,9 @@ where nspname = {schema} and relkind in ('r', 'p', 'v', 'm', 'f')`,
 		grant: "CREATE on the database", needsAnalyze: true,
 		readers: listedBy(`select distinct case grantee when 0 then 'public' else grantee::regrole::text end
 from pg_catalog.pg_namespace, aclexplode(nspacl) where nspname = {schema} and grantee <> nspowner`),
-		revoke: "revoke all on schema {path} from ", seal: postgresSeal,
-		session: []string{postgresSettings}, routines: postgresRoutines, oneDatabase: true,
+		revoke: "revoke all on schema {path} from ", seal: postgresSeal, unsealed: listedBy(postgresUnsealed),
+		turnReadOnly: "(select pg_catalog.set_config('transaction_read_only', 'on', true)) = 'on'",
+		session:      []string{postgresSettings}, routines: postgresRoutines, oneDatabase: true,
 	},
 	dialect.DuckDB: {
 		objects: "select table_name, table_type from information_schema.tables where table_catalog = {database} and lower(table_schema) = {schema}",
@@ -89,7 +96,7 @@ from pg_catalog.pg_namespace, aclexplode(nspacl) where nspname = {schema} and gr
 		// Other settings name files to write.
 		session: []string{`(?:set|pragma) (?:session |global )?(?:variable|time zone|timezone|calendar|threads|(?:max_)?memory(?:_limit)?|search_path|schema|` +
 			`preserve_insertion_order|default_\w*order|default_collation|integer_division|ieee_floating_point_ops|max_expression_depth|(?:en|dis)able_progress_bar)\b`},
-		routines: duckDBRoutines, oneDatabase: true,
+		routines: duckDBRoutines, known: duckDBKnown, oneDatabase: true,
 	},
 }
 

@@ -44,6 +44,10 @@ type postgresRules struct {
 	// RequireTable fails if {table} is a view, since a write would pass through it.
 	RequireTable string `json:"require_table"`
 	Seal         string `json:"seal"`
+	// Watched matches what runs a query but cannot do so read-only. Written lists the tables outside the scratch schema
+	// that the transaction has changed.
+	Watched string `json:"watched"`
+	Written string `json:"written"`
 }
 
 // safeMethods neither write nor send SQL of the caller's.
@@ -61,7 +65,7 @@ const (
 	wordStart = `(?<![\w$«.@])`
 	pathEnd   = `(?![\w$]|\s*\.)`
 
-	readOpening = `[\s(]*(?:select|with|from|values|table|pivot|unpivot|show|describe|desc|summarize)\b`
+	readOpening = `[\s(]*(?:select|with|(?=from\b)|values|table|pivot|unpivot|show|describe|desc|summarize)\b`
 	rowChange   = `(?:insert (?:overwrite )?(?:into |table )?|merge (?:into )?|update |delete (?:from )?)`
 	creation    = `create (?:or replace )?(?:(?:transient|unlogged|secure|dynamic|materialized) )*(?:table|view) (?:if not exists )?`
 	temporary   = `create (?:or replace )?(?:local )?temp(?:orary)? `
@@ -134,9 +138,15 @@ func (g guard) rules() guardRules {
 		Write: anyOf(`(?:` + rowChange + `|` + creation + `|drop ` + objectKind + `|truncate (?:table )?)(` + anyPath + `)`),
 	}
 	if g.Dialect == dialect.Postgres {
-		// A foreign key puts triggers on the table that it names.
-		hidden = append(hidden, wordStart+`references (?!`+schema+`\.)`+anyPath)
+		// A foreign key puts triggers on the table that it names, and a default that is copied may draw from its sequence.
+		outside := `(?!` + schema + `\.)` + anyPath
+		hidden = append(hidden, wordStart+`references `+outside, wordStart+`like `+outside+` (?:in|ex)cluding\b`)
 		r.Postgres = g.postgresRules()
+	}
+	if known := g.suspects.known; len(known) > 0 {
+		// An extension that only dbt loads has table functions too, and some are commands.
+		reads := named("", known...) + `|«?(?:` + duckDBReaders + `)»? \(`
+		hidden = append(hidden, wordStart+`(?<!distinct\s)(?:from|join) (?:`+anyName+`\.)*(?!`+reads+`)`+anyName+` \(`)
 	}
 	admitted = append(admitted, f.session...)
 	r.Admitted, r.AdmittedFromHook, r.Hidden = anyOf(admitted...), anyOf(append(admitted, g.hookStatements(schema, own)...)...), anyOf(hidden...)
@@ -169,7 +179,11 @@ func (g guard) postgresRules() *postgresRules {
 		Change: anyOf(rowChange + `(` + anyPath + `)`),
 		RequireTable: `do $$ begin if (select relkind from pg_catalog.pg_class where oid = '{table}'::regclass) <> 'r' then
 raise insufficient_privilege using message = 'permission denied: verify refused to write through the view {table}'; end if; end $$`,
-		Seal: g.fill(flavours[g.Dialect].seal),
+		Seal:    g.fill(flavours[g.Dialect].seal),
+		Watched: anyOf(rowChange, `create (?:\w+ )*?table .*`+wordStart+`as\b`),
+		Written: g.fill(`select c.oid::regclass::text
+from pg_catalog.pg_locks join pg_catalog.pg_class c on c.oid = relation join pg_catalog.pg_namespace n on n.oid = relnamespace
+where pid = pg_backend_pid() and mode = 'RowExclusiveLock' and relkind in ('r', 'p', 'f', 'S') and nspname <> {schema} and nspname !~ '^pg_'`),
 	}
 }
 

@@ -22,8 +22,9 @@ func TestGuard(t *testing.T) {
 	}
 	var statements []statement
 	rules, lists := map[string]guardRules{}, dbttest.ReadTxtar(t, "testdata/statements.txtar")
+	known := map[*dialect.Dialect][]string{dialect.DuckDB: {"cast", "lateral", "own_macro"}}
 	for _, d := range dialect.All() {
-		rules[d.Name] = guard{Place{Dialect: d, Database: "my-db", Schema: "scratch"}, []string{"m"}, []string{"m"}, suspects{[]string{"bump"}, []string{"bumping"}}}.rules()
+		rules[d.Name] = guard{Place{Dialect: d, Database: "my-db", Schema: "scratch"}, []string{"m"}, []string{"m"}, suspects{[]string{"bump"}, []string{"bumping"}, known[d]}}.rules()
 		names := strings.NewReplacer("OWN", d.QuotePath("my-db", "scratch", "m"), "SCRATCH", d.QuotePath("my-db", "scratch"), "¶", "\n", "␍", "\r")
 		for line := range strings.Lines(lists["all"] + lists[d.Name]) {
 			sql := names.Replace(strings.TrimSpace(line[1:]))

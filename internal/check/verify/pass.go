@@ -195,7 +195,12 @@ func (p *pass) pinInputs(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if err != nil {
+		if err == nil {
+			continue
+		}
+		if words := refusalIn(err.Error()); words != "" {
+			p.abandonReaders(node, "might write when it is read", errors.New(words))
+		} else {
 			p.abandonReaders(node, "could not be copied", err)
 		}
 	}

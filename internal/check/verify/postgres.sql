@@ -15,16 +15,35 @@
     {% elif fill %}
       {% do results.append(incrementalize_fill(each.text, fill, rules)) %}
     {% else %}
-      {% do results.append(real.execute(each.text ~ ('\n;' ~ rules.seal if each.code[:6] | lower == 'create' else ''), fetch=fetch)) %}
+      {% set sql = each.text ~ ('\n;' ~ rules.seal if each.code[:6] | lower == 'create' else '') %}
+      {% do results.append(incrementalize_watched(sql, rules, fetch) if modules.re.match(rules.watched, each.code) else real.execute(sql, fetch=fetch)) %}
     {% endif %}
   {% endfor %}
   {{ return(results[-1]) }}
 {% endmacro %}
 
-{# A subtransaction's read-only mode ends with it. Outside a transaction, a statement's time is its transaction's. #}
+{# Outside a transaction, a statement's time is its transaction's. #}
+{% macro incrementalize_in_transaction() %}
+  {{ return(incrementalize_real_adapter().execute('select pg_catalog.now() <> pg_catalog.statement_timestamp()', fetch=true)[1][0][0]) }}
+{% endmacro %}
+
+{# A DELETE or a MERGE cannot run read-only, so it is undone if it changed another table too. #}
+{% macro incrementalize_watched(sql, rules, fetch) %}
+  {% set real, is_open = incrementalize_real_adapter(), incrementalize_in_transaction() %}
+  {% do real.execute('begin') if not is_open %}
+  {% set before = real.execute(rules.written, fetch=true)[1] | map('first') | list %}
+  {% set result = real.execute(sql, fetch=fetch) %}
+  {% for table in real.execute(rules.written, fetch=true)[1] | map('first') if table not in before %}
+    {% do real.execute('rollback') %}
+    {% do exceptions.raise_compiler_error('verify refused to write to ' ~ table ~ ', which is not a table that it builds') %}
+  {% endfor %}
+  {% do real.execute('commit') if not is_open %}
+  {{ return(result) }}
+{% endmacro %}
+
+{# A subtransaction's read-only mode ends with it. #}
 {% macro incrementalize_read_only(sql, fetch=false) %}
-  {% set real = incrementalize_real_adapter() %}
-  {% set is_open = real.execute('select pg_catalog.now() <> pg_catalog.statement_timestamp()', fetch=true)[1][0][0] %}
+  {% set real, is_open = incrementalize_real_adapter(), incrementalize_in_transaction() %}
   {% do real.execute(('savepoint incrementalize' if is_open else 'begin') ~ '; set local transaction_read_only = on') %}
   {% set result = real.execute(sql, fetch=fetch) %}
   {% do real.execute('release savepoint incrementalize' if is_open else 'commit') %}

@@ -22,7 +22,9 @@ func (s *scratch) makePrivate(ctx context.Context) error {
 	}
 	if err == nil && f.seal != "" {
 		// The right to use a schema gives none to its tables.
-		readers, err = nil, s.exec(ctx, s.fill(f.seal))
+		if err = s.exec(ctx, s.fill(f.seal)); err == nil {
+			readers, err = f.unsealed(ctx, s)
+		}
 	}
 	const remedy = "nothing was copied; pass --schema with an empty schema that only this login can read, or --allow-readers if they may see every input whole"
 	switch {
@@ -44,8 +46,19 @@ func (s *scratch) build(ctx context.Context, statement string) error {
 }
 
 // postgresSeal revokes the grants on the schema's tables. Closing the schema is not enough: pg_stats shows a table's
-// commonest values to whoever was granted the table.
-const postgresSeal = `do $seal$ declare granted record; begin
+// commonest values to whoever was granted the table. A member of pg_read_all_data needs no grant, but row security
+// holds for it, as it may on the input that was copied. With no policy, that leaves the rows to their owner.
+const postgresSeal = `do $seal$ declare granted record; made record; begin
+for made in select c.oid::regclass as relation, relkind
+  from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = relnamespace
+  where nspname = {schema} and (relkind = 'm' or relkind in ('r', 'p') and not relrowsecurity
+    or relkind = 'v' and ` + hasInvokerViews + ` and not 'security_invoker=true' = any (coalesce(reloptions, '{}')))
+loop
+  if made.relkind = 'm' then
+    raise insufficient_privilege using message = 'permission denied: verify refused a materialized view, whose rows it cannot keep private';
+  end if;
+  execute format(case made.relkind when 'v' then 'alter view %s set (security_invoker = true)' else 'alter table %s enable row level security' end, made.relation);
+end loop;
 for attempt in 1..2 loop
   for granted in select distinct c.oid::regclass as relation, case grantee when 0 then 'public' else grantee::regrole::text end as reader
     from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = relnamespace, aclexplode(relacl)
@@ -57,6 +70,17 @@ for attempt in 1..2 loop
     execute 'revoke all on ' || granted.relation || ' from ' || granted.reader || ' cascade';
   end loop;
 end loop; end $seal$`
+
+const (
+	// Before Postgres 15, a view is always read with the rights of its owner.
+	hasInvokerViews = `current_setting('server_version_num')::int >= 150000`
+
+	// postgresUnsealed lists the logins that would find rows in such a view which row security keeps from them.
+	postgresUnsealed = `select rolname from pg_catalog.pg_roles
+where not ` + hasInvokerViews + ` and rolcanlogin and not rolsuper and not rolbypassrls and not pg_has_role(oid, current_user, 'member')
+  and pg_has_role(oid, to_regrole('pg_read_all_data'), 'member') and exists (
+    select from pg_catalog.pg_class join pg_catalog.pg_namespace n on n.oid = relnamespace where relrowsecurity and nspname <> {schema})`
+)
 
 // readersFunc lists who can read a schema besides the login, each as a REVOKE would name it.
 type readersFunc func(context.Context, *scratch) ([]string, error)

@@ -3,6 +3,7 @@ package verify
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -56,7 +57,7 @@ func guarded(path, source string) string {
 	if !strings.Contains(strings.ToLower(filepath.Base(path)), ".sql") {
 		return source
 	}
-	return modelPrologue + withPrologues(source, func(tag, body string) (string, string) {
+	return modelPrologue + withPrologues(withoutExports(source), func(tag, body string) (string, string) {
 		switch {
 		case definitions.MatchString(tag) && adapterWord.MatchString(tag):
 			return makeWay(tag), "" // a parameter of that name hides dbt's
@@ -65,6 +66,28 @@ func guarded(path, source string) string {
 		}
 		return makeWay(tag), macroPrologue
 	})
+}
+
+// exports are the methods by which the result of a query writes itself to a file.
+var exports = strings.Fields("to_csv to_json bar_chart column_chart line_chart scatterplot")
+
+const refusedSuffix = "__refused"
+
+// withoutExports renames each call of an export, which then fails. A macro of such a name is renamed with its calls.
+func withoutExports(source string) string {
+	tokens, _ := jinja.Scan(source) // withPrologues answers for a file that cannot be read
+	var text strings.Builder
+	done := 0
+	for _, token := range tokens {
+		lexemes := jinja.Lex(source, token)
+		for i, lexeme := range lexemes {
+			if i+1 < len(lexemes) && lexemes[i+1].In(source) == "(" && slices.Contains(exports, lexeme.In(source)) {
+				text.WriteString(source[done:lexeme.End] + refusedSuffix)
+				done = lexeme.End
+			}
+		}
+	}
+	return text.String() + source[done:]
 }
 
 // withPrologues lets open rewrite the tag that opens each macro and materialization, and add a prologue after it.

@@ -145,10 +145,22 @@ func (s *scratch) pin(ctx context.Context, name, from string) error {
 	if clone := flavours[s.Dialect].clone; clone != "" && s.exec(ctx, fmt.Sprintf(clone, s.path(name), from)) == nil {
 		return nil
 	}
-	if err := s.build(ctx, "create table "+s.path(name)+" as select * from "+from); err != nil {
+	if err := s.copy(ctx, s.path(name), "select * from "+from); err != nil {
 		return err
 	}
 	return s.analyse(ctx, name)
+}
+
+// copy stores the rows of an input, whose policies, operators and aggregates may call a function that writes.
+func (s *scratch) copy(ctx context.Context, table, query string) error {
+	creation, readOnly := "create table "+table+" as "+query, flavours[s.Dialect].turnReadOnly
+	if readOnly == "" {
+		return s.build(ctx, creation)
+	}
+	if err := s.build(ctx, creation+" with no data"); err != nil {
+		return err
+	}
+	return s.exec(ctx, "insert into "+table+" "+query+" where "+readOnly)
 }
 
 // analyse gives a new table the statistics without which its queries would be planned badly.

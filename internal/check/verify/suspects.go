@@ -9,7 +9,11 @@ import (
 )
 
 // suspects are the functions and views, by name, through which a query might write.
-type suspects struct{ functions, views []string }
+type suspects struct {
+	functions, views []string
+	// known, unless it is empty, holds all the functions that were examined. Any other table function is suspect too.
+	known []string
+}
 
 // routine is a function or a view, and the words of its definition.
 type routine struct {
@@ -36,6 +40,11 @@ func (s *scratch) findSuspects(ctx context.Context) (found suspects, err error) 
 	result, err := s.query(ctx, query)
 	if err != nil {
 		return found, fmt.Errorf("listing the functions that might write: %w", err)
+	}
+	if query := flavours[s.Dialect].known; query != "" {
+		if found.known, err = listedBy(query)(ctx, s); err != nil {
+			return found, fmt.Errorf("listing the functions: %w", err)
+		}
 	}
 	var routines []*routine
 	for _, row := range result.Rows {
@@ -80,8 +89,10 @@ where relkind = 'v' and relnamespace not in ('pg_catalog'::regnamespace, 'inform
 	// DuckDB's commands, such as those that write logs and profiles to files, are table functions.
 	duckDBRoutines = `select distinct function_name, case when macro_definition is null then 'impure' else 'expression' end, coalesce(macro_definition, '')
 from duckdb_functions()
-where function_type in ('macro', 'table_macro') and not internal or function_type = 'table' and not regexp_full_match(function_name,
-  'read_.*|.*_scan|(duckdb|pragma|parquet|icu|pg)_.*|json_(each|tree)|st_read.*|range|generate_series|unnest|glob|repeat|repeat_row|query_table|sniff_csv|summary')
+where function_type in ('macro', 'table_macro') and not internal or function_type = 'table' and not regexp_full_match(function_name, '` + duckDBReaders + `')
 union all
 select view_name, 'view', sql from duckdb_views() where not internal`
+	duckDBReaders = `read_\w*|\w*_scan|(?:duckdb|pragma|parquet|icu|pg)_\w*|json_(?:each|tree)|st_read\w*|range|generate_series|unnest|glob|repeat|repeat_row|query_table|sniff_csv|summary`
+	duckDBKnown   = `select name from (select function_name from duckdb_functions() union select keyword_name from duckdb_keywords()) as words (name)
+where regexp_full_match(name, '\w+')`
 )
