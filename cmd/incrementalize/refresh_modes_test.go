@@ -19,16 +19,18 @@ var modeStories = []story{
 	{name: "emptied", sql: itemTotals, scenes: []scene{firstRun, {logs: noState}}},
 	{name: "sampled", only: "duckdb", scenes: []scene{firstRun, {logs: noState}}},
 	{name: "switched_off", scenes: []scene{firstRun, {logs: noState}}},
-	{name: "forgotten", scenes: []scene{firstRun, {logs: noState}}},
+	{name: "forgotten", sql: rankedTotals, plans: []string{"'part'"}, scenes: []scene{firstRun, {logs: noState}}},
 	{name: "raced_refresh", scenes: []scene{firstRun, {load: lowerItem, logs: "refreshed 0 units"}}},
 	{name: "raced_rebuild", scenes: []scene{firstRun, {load: lowerItem, logs: "refreshed 0 units"}}},
 	{name: "raced_first_build", scenes: []scene{firstRun, {logs: oneOrder}}},
 	{name: "plain", scenes: []scene{firstRun, itemRaised}},
 	{
-		name: "deferred", only: "duckdb", sql: "select order_id, sum(amount) as total from {{ ref('$_kept') }} group by order_id",
+		name: "deferred", sql: "select order_id, sum(amount) as total from {{ ref('$_kept') }} group by order_id",
 		rebuilt: itemTotals, files: dbttest.Files{"models/$_kept.sql": "select * from ITEMS"},
 		scenes: []scene{firstRun, {logs: "full build, since an input or its columns changed"}},
 	},
+	{name: "deferred_view", sql: overTotals, files: totalsView, plans: []string{watchItems}, scenes: []scene{firstRun, itemRaised}},
+	{name: "deferred_layers", sql: overTotals, files: layeredViews, plans: []string{"'views'"}, scenes: []scene{firstRun, {logs: noState}}},
 }
 
 func TestExactPatchesUnderDbtsOtherModes(t *testing.T) {
@@ -44,8 +46,8 @@ func TestExactPatchesUnderDbtsOtherModes(t *testing.T) {
 			s.wantLog(s.Dbt("run", "--select", "sampled", "--sample", "{start: '2024-01-01', end: '2024-01-03'}"), "sampled", "--empty or --sample")
 			s.wantValue("select count(*) from sampled", "8")
 			lookWithoutRunning(s)
-			deferToProduction(s)
 		}
+		deferToProduction(s)
 		s.play(1, "run")
 
 		if s.engine == "duckdb" {
@@ -102,15 +104,23 @@ func lookWithoutRunning(s *stage) {
 	}
 }
 
-// deferToProduction reads a parent from another schema, whose name is in no node of this run's graph.
+// deferToProduction reads parents from another schema, whose name is in no node of this run's graph.
 func deferToProduction(s *stage) {
-	s.Write("production/manifest.json", strings.ReplaceAll(s.Read("target/manifest.json"), `\"main\".\"deferred_kept\"`, `\"production\".\"deferred_kept\"`))
-	s.Write("production/manifest.json", strings.ReplaceAll(s.Read("production/manifest.json"), `"schema": "main"`, `"schema": "production"`))
-	s.Exec("create schema production; create table production.deferred_kept as from deferred_kept where item_id < 2000")
+	s.Write("production/manifest.json", strings.NewReplacer(`\"main\".`, `\"production\".`, `"schema": "main"`, `"schema": "production"`).Replace(s.Read("target/manifest.json")))
+	through := s.story("deferred_view")
+	s.Exec(`create schema production; create table production.deferred_kept as select * from deferred_kept where item_id < 2000;
+		create view production.deferred_layers_totals as select * from main.deferred_layers_totals where order_id > 9;
+		create view production.deferred_view_totals as (` + s.Read("target/compiled/shop/models/deferred_view_totals.sql") + ")")
 	for _, logs := range []string{"an input or its columns changed", oneOrder} {
-		s.Exec("update production.deferred_kept set amount = amount + 1 where item_id = 5")
-		s.wantLog(s.Dbt("run", "--select", "deferred", "--defer", "--favor-state", "--state", "production"), "deferred", logs)
+		s.Exec("update production.deferred_kept set amount = amount + 1 where item_id = 5; " + through.inSQL(raiseItem))
+		out := s.Dbt("run", "--select", "deferred", "deferred_view", "deferred_layers", "--defer", "--favor-state", "--state", "production")
+		s.wantLog(out, "deferred", logs)
 		s.wantSame("deferred", "(select order_id, sum(amount) from production.deferred_kept group by order_id)")
+		// Production's view is the planned one, over the same source.
+		s.wantLog(out, "deferred_view", oneOrder)
+		s.wantSame("deferred_view", through.inSQL("("+through.rebuilt+")"))
+		s.wantLog(out, "deferred_layers", otherView)
+		s.wantValue("select count(*), count(total) from deferred_layers where order_id <= 9", "9 0")
 	}
 }
 

@@ -29,16 +29,21 @@ type story struct {
 	config       string
 	files        dbttest.Files
 	// setup runs once the source tables exist.
-	setup  string
+	setup string
+	// plans lists what the model's patch must hold.
+	plans  []string
 	scenes []scene
 }
 
 // A scene is what happens before one run, and what must come of it. The model sits out a scene that expects nothing.
 type scene struct {
 	load string
-	// edit is a pattern and its replacement, for the model's file and for its rebuild.
-	edit     []string
-	dieAfter int
+	// edit is a pattern and its replacement, for the model's file and for its rebuild, or else for another file.
+	edit []string
+	file string
+	// withParents builds the models that it reads too.
+	withParents bool
+	dieAfter    int
 	// Either the run logs this and leaves the rows of a rebuild, or it fails so and changes nothing.
 	logs, fails string
 }
@@ -88,7 +93,7 @@ func newStage(t *testing.T, engine string, stories []story) *stage {
 			continue
 		}
 		st.sql = cmp.Or(st.sql, orderTotals)
-		st.rebuilt = cmp.Or(st.rebuilt, st.sql)
+		st.rebuilt = cmp.Or(st.rebuilt, strings.NewReplacer("{{ ref('", "", "') }}", "").Replace(st.sql))
 		s.stories = append(s.stories, &st)
 		own := dbttest.Files{"models/$.sql": "{{ config(materialized='table'" + st.config + ") }}\n\n" + st.sql + "\n"}
 		maps.Copy(own, st.files)
@@ -107,13 +112,21 @@ func newStage(t *testing.T, engine string, stories []story) *stage {
 	}
 	s.Exec(setup)
 	s.Dbt("run")
-	succeed(t, s.Dir, "patch", "--ignore-roi", "--accept", "hooks", "--accept", "unit_may_be_coarse")
+	s.Exec("analyze") // so that the planner knows each size
+	succeed(t, s.Dir, "patch", "--ignore-roi", "--accept", "hooks", "--accept", "unit_may_be_coarse", "--accept", "build_time_stamp")
 	s.Git("apply", "target/incrementalize/_macros.patch")
 	for _, st := range s.stories {
 		if found, _ := filepath.Glob(s.Path("target/incrementalize/" + st.name + ".patch")); found == nil {
-			t.Fatalf("%.900s", succeed(t, s.Dir, "explain", st.name, "--ignore-roi"))
+			t.Errorf("%.900s", succeed(t, s.Dir, "explain", st.name, "--ignore-roi"))
+			continue
+		}
+		for _, text := range st.plans {
+			demoWant(t, s.Read("target/incrementalize/"+st.name+".patch"), st.inSQL(text))
 		}
 		s.Git("apply", "target/incrementalize/"+st.name+".patch")
+	}
+	if t.Failed() {
+		t.FailNow()
 	}
 	return s
 }
@@ -147,7 +160,11 @@ func (s *stage) play(number int, args ...string) string {
 func (s *stage) perform(scenes map[string]scene, args ...string) string {
 	s.t.Helper()
 	names, loads := slices.Sorted(maps.Keys(scenes)), "delete from raw.interference;"
+	selection := slices.Clone(names)
 	for _, name := range names {
+		if scenes[name].withParents {
+			selection = append(selection, "+"+name)
+		}
 		loads += s.prepare(s.story(name), scenes[name])
 	}
 	s.Exec(loads)
@@ -158,7 +175,7 @@ func (s *stage) perform(scenes map[string]scene, args ...string) string {
 		}
 	}
 
-	out, _ := s.TryDbt(slices.Concat(args, []string{"--select"}, names)...) // each model's result is read below
+	out, _ := s.TryDbt(slices.Concat(args, []string{"--select"}, selection)...) // each model's result is read below
 	if !strings.Contains(out, "Done. PASS=") {
 		s.t.Fatalf("dbt %v:\n%s", args, out)
 	}
@@ -183,12 +200,14 @@ func (s *stage) perform(scenes map[string]scene, args ...string) string {
 func (s *stage) prepare(st *story, sc scene) (statements string) {
 	s.t.Helper()
 	if sc.edit != nil {
-		path, pattern := "models/"+st.name+".sql", regexp.MustCompile(sc.edit[0])
+		path, pattern := st.inSQL(cmp.Or(sc.file, "models/$.sql")), regexp.MustCompile(sc.edit[0])
 		if !pattern.MatchString(s.Read(path)) {
 			s.t.Fatalf("%s has no %s:\n%s", path, pattern, s.Read(path))
 		}
 		s.Write(path, pattern.ReplaceAllLiteralString(s.Read(path), st.inJinja(sc.edit[1])))
-		st.rebuilt = pattern.ReplaceAllLiteralString(st.rebuilt, sc.edit[1])
+		if sc.file == "" {
+			st.rebuilt = pattern.ReplaceAllLiteralString(st.rebuilt, sc.edit[1])
+		}
 	}
 	if sc.dieAfter > 0 {
 		statements = fmt.Sprintf("insert into raw.interference values ('$', %d, null);", sc.dieAfter)

@@ -55,7 +55,8 @@ var changeStories = []story{
 		},
 	},
 	{
-		name: "not_in", sql: "select order_id, day from ORDERS where order_id not in (select order_id from ITEMS where amount = 0)",
+		name: "not_in",
+		sql:  "select order_id, day, md5(md5(concat(order_id, day))) as order_key from ORDERS where order_id not in (select order_id from ITEMS where amount = 0)",
 		scenes: []scene{
 			firstRun, {load: "update ITEMS set amount = 0 where item_id = 5", logs: "refreshed 1 units: 1 rows out, 0 in"},
 			{load: "insert into ITEMS values (0, null, 0)", logs: ": "}, {load: "delete from ITEMS where item_id = 0", logs: byUnit},
@@ -95,7 +96,7 @@ var changeStories = []story{
 		scenes: []scene{firstRun, {load: "delete from ITEMS where item_id = 5", logs: oneOrder}},
 	},
 	{
-		name: "collated", only: "postgres", sql: "select i.item_id, o.day from ITEMS as i join ORDERS as o on o.code = i.code",
+		name: "collated", only: "postgres", sql: "select i.item_id, o.day, md5(concat(i.item_id, o.day)) as item_key from ITEMS as i join ORDERS as o on o.code = i.code",
 		setup: `create collation raw.nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 			alter table ORDERS add code text collate raw.nocase; update ORDERS set code = 'k' || order_id;
 			alter table ITEMS add code text; update ITEMS set code = 'K' || order_id`,
@@ -181,11 +182,12 @@ var settingStories = []story{
 	},
 	{
 		name: "personal", sql: "select email, count(*) as orders from ORDERS group by email",
-		setup:  "alter table ORDERS add email text; update ORDERS set email = customer_id || '@private.example'",
+		setup:  "alter table ORDERS add email text; update ORDERS set email = order_id % 600 || '@private.example'",
 		scenes: []scene{firstRun, {load: "delete from ORDERS where order_id = 1", logs: oneOrder}},
 	},
 	{
 		name: "daily", sql: "select day, count(*) as orders from ORDERS group by day",
+		setup:  "update ORDERS set day = date '2024-01-01' + order_id % 600",
 		scenes: []scene{firstRun, {load: "delete from ORDERS where order_id in (3, 5)", logs: "refreshed 2 units"}},
 	},
 }
@@ -207,17 +209,21 @@ func killedStories() (stories []story) {
 
 func TestExactPatchesUnderDbt(t *testing.T) {
 	t.Parallel()
-	stageOnEachEngine(t, slices.Concat(changeStories, distrustStories, editStories, settingStories, killedStories()), func(s *stage) {
+	stageOnEachEngine(t, slices.Concat(changeStories, distrustStories, editStories, settingStories, viewStories, planStories, markStories, killedStories()), func(s *stage) {
 		if out := s.play(0, "build"); !regexp.MustCompile(`PASS \S*adds_up_the_items`).MatchString(out) {
 			s.t.Errorf("the unit test did not pass:\n%s", out)
 		}
 		s.play(1, "run", "--log-level-file", "debug")
 		checkStatements(s, s.Read("logs/dbt.log"))
+		replanView(s)
 		s.play(2, "run")
 		s.play(3, "run")
 
-		if s.engine == "postgres" {
+		if s.engine == "duckdb" {
+			s.wantValue("select table_name from information_schema.columns where column_default like '%by_unit%'", "branded")
+		} else {
 			s.wantValue("select count(*), has_table_privilege('reporter', 'granted', 'select') from pg_indexes where tablename = 'granted'", "1 true")
+			s.wantValue("select has_table_privilege('reporter', 'split_granted', 'select')", "true")
 			s.wantValue(`select distinct schemaname, has_table_privilege('everyone', schemaname || '.' || tablename, 'select')
 				from pg_tables where starts_with(tablename, 'by_unit__')`, "main_by_unit false")
 		}
@@ -227,7 +233,7 @@ func TestExactPatchesUnderDbt(t *testing.T) {
 // checkStatements reads the log of the stories' second run, which holds every statement.
 func checkStatements(s *stage, log string) {
 	const bounds = `\W+day\W+between cast\('2024-01-04' as date\) and cast\('2024-01-06' as date\)`
-	for _, statement := range []string{`delete from \S+"daily" where`, `from \S+"daily_orders" where`} {
+	for _, statement := range []string{`delete from \S+"daily" using [^\n]* and`, `from \S+"daily_orders" (semi join|where exists) [^\n]* and`} {
 		if !regexp.MustCompile(statement + bounds).MatchString(log) {
 			s.t.Errorf("no bounds follow %s", statement)
 		}

@@ -10,7 +10,7 @@ func TestTheLastNightDeletesACustomersSummaries(t *testing.T) {
 		if err := shop.Build(t.Context(), night); err != nil {
 			t.Fatal(err)
 		}
-		check := "select if(count(*) " + want + ", null, error('rows: ' || count(*))) from order_summaries where email = 'reader1207@example.com';"
+		check := "select if(count(*) " + want + ", null, error('rows: ' || count(*))) from analytics.order_summaries where email = 'reader1207@example.com';"
 		if err := shop.execute(t.Context(), check); err != nil {
 			t.Errorf("night %d: %v", night, err)
 		}

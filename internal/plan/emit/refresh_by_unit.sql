@@ -291,10 +291,13 @@
     {% set mention = by_unit_mention(view.input, plan.inputs) %}
     {% set node = graph.nodes[mention[2:-2]] %}
     {% if node.config.materialized != 'view' %}{{ return(false) }}{% endif %}
-    {# A ref() that a macro makes would be taken for this model's, and refused. #}
-    {% for id in node.depends_on.nodes if id in graph.nodes and graph.nodes[id].name not in node.raw_code %}{{ return(false) }}{% endfor %}
+    {# dbt's ref() would refuse the view's parents, which are not this model's. #}
+    {% set own_ref = context['ref'] %}
+    {% do context.update(ref=by_unit_ref) %}
+    {% set sql = render(node.raw_code) %}
+    {% do context.update(ref=own_ref) %}
 
-    {% set text = by_unit_abstract(render('{% set ref = by_unit_ref %}' ~ node.raw_code), node, plan.inputs) %}
+    {% set text = by_unit_abstract(sql, node, plan.inputs) %}
     {% set name = 'by_unit_view_' ~ (plan.views | length + 1) %}
     {% do plan.views.append({'node': node, 'relation': plan.inputs[mention], 'sql': by_unit_concrete(text, plan.inputs)}) %}
     {% do plan.update(text=by_unit_join('with ' ~ name ~ ' as (' ~ text ~ '\n)', plan.text | replace(mention, name))) %}
@@ -336,7 +339,9 @@
             {{ return(by_unit_stale('the columns of ' ~ watch.input ~ ' have changed what the SQL means')) }}
         {% endif %}
         {% do watch.update(hashed=columns | selectattr('name', 'in', present if '*' in wanted else wanted) | list) %}
-        {% do watch.update(marked=columns[0].marked and not watch.hashed | rejectattr('marked') | list) %}
+        {# Every mark of a table that dbt rebuilds has moved by the next run. #}
+        {% set rebuilt = watch.mention[2:-2] in graph.nodes and graph.nodes[watch.mention[2:-2]].config.materialized == 'table' %}
+        {% do watch.update(marked=columns[0].marked and not rebuilt and not watch.hashed | rejectattr('marked') | list) %}
         {% do inputs.append([watch.relation, watch.marked] + by_unit_each('{0[sql]} {0[type]} {0[traits]}', watch.hashed)) %}
     {% endfor %}
 
@@ -402,7 +407,7 @@
     {% set table = part if part in by_unit_stored(state) else this %}
     {# Indexes and constraints keep a table from being altered, and another hook may write to any column. #}
     {% set plain = not (config.get('indexes') or config.get('contract').enforced) and (pre_hooks + post_hooks) | length == 2 %}
-    {% if by_unit_dialect().brand and (plain or table is string) %}
+    {% if by_unit_dialect().brand and (plain or table is string) and run_query('select count(*) from ' ~ table)[0][0] >= 10000 %}
         {% do run_query(by_unit_dialect().brand.format(table, by_unit_columns(table)[0].sql, 'by_unit ' ~ invocation_id)) %}
     {% endif %}
     {% set columns = by_unit_columns(table) %}
@@ -438,19 +443,18 @@
     {{ return(by_unit_digest(run_query('select ' ~ sums | join(" || ',' || "))[0][0])) }}
 {% endmacro %}
 
-{# A table's identity is what it holds, so a clone, another branch's build and a stray UPDATE all show. #}
+{# A table's identity is what it holds, so a clone, another branch's build and a stray UPDATE show. But see `brand`. #}
 {% macro by_unit_measure(table, columns, condition='true', pending=none) %}
     {% set marked, branded = columns[:1], 'by_unit' in columns[0].brand | string %}
     {% for column in columns[1:] if not (branded and modules.re.match(by_unit_dialect().slow, column.type)) %}{% do marked.append(column) %}{% endfor %}
     {% set sql %}
-        select count(*), cast(coalesce(sum(mark), 0) as text), count(hit), cast(coalesce(sum(mark * hit), 0) as text)
+        {% set hit = 'by_unit_hit' if pending else 'cast(null as integer)' %}
+        select count(*), cast(coalesce(sum(by_unit_mark), 0) as text), count({{ hit }}), cast(coalesce(sum(by_unit_mark * {{ hit }}), 0) as text)
         from (
-            select {{ by_unit_dialect().row_mark.format(table=by_unit_literal(table), columns=marked | join(', ', attribute='sql'), ticks=0) }} as mark,
-                {{ 'by_unit_hit' if pending else 'cast(null as integer)' }} as hit
-            from {{ table }}
-            {% if pending %}left join (select *, 1 as by_unit_hit from by_unit_pending) as wanted on {{ by_unit_same(pending.names, pending.nulls) }}{% endif %}
-            where {{ condition }}
+            select *, {{ by_unit_dialect().row_mark.format(table=by_unit_literal(table), columns=marked | join(', ', attribute='sql'), ticks=0) }} as by_unit_mark
+            from {{ table }} where {{ condition }}
         ) as marked
+        {% if pending %}left join (select *, 1 as by_unit_hit from by_unit_pending) as wanted on {{ by_unit_same(pending.names, pending.nulls) }}{% endif %}
     {% endset %}
     {% set row = run_query(sql)[0] | map('int') | list %}
     {{ return({'rows': row[0], 'sum': row[1], 'pending_rows': row[2], 'pending_sum': row[3]}) }}
@@ -731,8 +735,8 @@
 
 {#
     hash           DuckDB's is made for hash tables. Alone, it confuses near-equal strings, wide numbers, and swapped values.
-    slow, brand    128-bit numbers take longer to read than all other columns together, so the table's identity leaves them out
-                   if the table bears our brand: a default that comes to NULL, and that no other build or copy would have.
+    slow, brand    128-bit numbers take longer to read than all other columns together, so a large table's identity leaves them
+                   out if it bears our brand: a default that comes to NULL, and that no other build or copy would have.
     semi_join      EXISTS would gather the distinct keys of the larger side first.
     just_written   Until they are committed, rows are numbered from here.
 #}

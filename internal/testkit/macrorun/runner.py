@@ -113,6 +113,7 @@ class Dbt:
             is_incremental=lambda: exists and model["config"]["materialized"] == "incremental",
             render=lambda text: self.environment.from_string(text).render(context), **{"return": give_back},
         )
+        context["context"] = context
         return context
 
     def run(self, case, this, exists):

@@ -1,0 +1,138 @@
+//go:build cgo
+
+package main
+
+import (
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/testkit/dbttest"
+)
+
+const (
+	overTotals = "select o.order_id, o.day, t.total from ORDERS as o left join {{ ref('$_totals') }} as t on t.order_id = o.order_id"
+	watchItems = "{'input': 'raw.$_items'"
+	otherView  = "in the warehouse was not built by this login from this code"
+)
+
+var (
+	totalsView = dbttest.Files{"models/$_totals.sql": itemTotals}
+	// layeredViews reach a stored model, by a macro that makes the ref() for them.
+	layeredViews = dbttest.Files{
+		"models/$_stored.sql": "{{ config(materialized='table') }} select * from ITEMS",
+		"models/$_kept.sql":   "{{ config(tags=['kept']) }}{{ $_kept_of('$_stored') }} -- 100% of them",
+		"models/$_totals.sql": strings.Replace(itemTotals, "ITEMS", "{{ ref('$_kept') }}", 1),
+		"macros/$.sql":        "{% macro $_kept_of(name) %}select *, md5(cast(item_id as text)) as code from {{ ref(name) }} where amount < {{ var('most', 12) }}{% endmacro %}",
+	}
+)
+
+var viewStories = []story{
+	{name: "through_view", sql: overTotals, files: totalsView, plans: []string{"'views': [{'input': '$_totals'", watchItems}, scenes: []scene{
+		firstRun, itemRaised,
+		{load: "create or replace view $_totals as select order_id, sum(amount + 1) as total from ITEMS group by order_id", logs: "the view through_view_totals " + otherView},
+		{withParents: true, logs: noState},
+	}},
+	{name: "through_layers", sql: overTotals, files: layeredViews, plans: []string{"{'input': '$_kept', 'pin'", "{'input': '$_stored', 'key'"}, scenes: []scene{
+		firstRun, {load: raiseItem, withParents: true, logs: oneOrder}, {load: "update $_stored set amount = 12 where item_id = 7", logs: oneOrder},
+		{file: "macros/$.sql", edit: []string{"amount <", "amount >"}, withParents: true, logs: "the view through_layers_kept is not as it was planned"},
+	}},
+	// replanView comes between its second and third scenes.
+	{name: "view_edited", sql: overTotals, files: totalsView, plans: []string{watchItems}, scenes: []scene{
+		firstRun,
+		{file: "models/$_totals.sql", edit: []string{"group by", "where item_id > 9 group by"}, withParents: true, logs: "the view view_edited_totals is not as it was planned"},
+		firstRun, {load: "update ITEMS set item_id = 0 where item_id = 20", logs: oneOrder},
+	}},
+}
+
+func replanView(s *stage) {
+	demoWant(s.t, succeed(s.t, s.Dir, "audit", "--select", "view_edited"), "plan_outdated", "the view view_edited_totals")
+	succeed(s.t, s.Dir, "patch", "--select", "view_edited")
+	s.Git("apply", "target/incrementalize/view_edited.patch")
+}
+
+// rankedTotals has no unit, but its CTE has.
+const rankedTotals = `with totals as (
+	select order_id, sum(amount) as total, max(md5(md5(md5(cast(item_id as text))))) as code from ITEMS group by order_id
+)
+select order_id, cast(total as bigint) as total, code, rank() over (order by total desc) as place from totals`
+
+const splitContract = `models:
+  - name: $
+    config: {contract: {enforced: true}}
+    columns:
+      - {name: order_id, data_type: integer, constraints: [{type: primary_key}]}
+      - {name: total, data_type: bigint}
+      - {name: code, data_type: text}
+      - {name: place, data_type: bigint}
+`
+
+var splitScenes = []scene{
+	firstRun, {load: raiseItem + "; delete from $", logs: oneOrder},
+	{load: "delete from STATE_part where order_id = 9", logs: "full build, since something else wrote"}, itemRaised,
+}
+
+// runBegins notes a time before the run, by which rows that are due must be there.
+var runBegins = scene{load: "update ORDERS set began = current_timestamp", logs: byUnit}
+
+var planStories = []story{
+	{name: "split", sql: rankedTotals, files: dbttest.Files{"models/$.yml": splitContract}, plans: []string{"'part': 'totals'"}, scenes: splitScenes},
+	{name: "split_granted", only: "postgres", sql: rankedTotals, config: ", grants={'select': ['reporter']}", plans: []string{"'part': 'totals'"}, scenes: splitScenes},
+	{
+		// A row falls due each second, and nothing writes to the input.
+		name: "falling_due", sql: "select item_id, due, md5(cast(amount as text)) as code from ITEMS where due <= current_timestamp", plans: []string{"'clock': ["},
+		rebuilt: "select item_id, due, md5(cast(amount as text)) from ITEMS where due <= greatest((select max(due) from $), (select max(began) from ORDERS))",
+		setup: `alter table ORDERS add began timestamptz; alter table ITEMS add due timestamptz;
+			update ITEMS set due = current_timestamp + (item_id - 1200) * interval '1 second'`,
+		scenes: []scene{firstRun, runBegins, runBegins, runBegins},
+	},
+	{
+		name: "spine", sql: "select d.day, o.order_id, o.customer_id from ORDERS as o join ITEMS as d on d.day between o.day and o.day + 2",
+		setup: "drop table ITEMS; create table ITEMS as select distinct day from ORDERS where day <> '2024-01-09'", plans: []string{"'unit': ['order_id']", "'unit': ['day']"},
+		scenes: []scene{
+			firstRun, {load: "insert into ITEMS values ('2024-01-09'); update ORDERS set customer_id = 0 where order_id = 7", logs: "refreshed 2 units: 2 rows out, 14 in"},
+			{load: "delete from ITEMS where day = '2024-02-02'", logs: "refreshed 1 units: 12 rows out, 0 in"},
+			{load: "delete from ORDERS where order_id = 100", logs: "refreshed 1 units: 3 rows out, 0 in"},
+		},
+	},
+	{
+		name: "stamped", sql: strings.Replace(orderTotals, "as total", "as total, '{{ run_started_at }}' as built_at, '{{ invocation_id }}' as built_by", 1),
+		rebuilt: "select t.*, built_at, built_by from (" + orderTotals + ") as t left join $ using (order_id)",
+		scenes:  []scene{firstRun, itemRaised},
+	},
+}
+
+// markStories change what the shortcuts of each engine do not read.
+var markStories = []story{
+	{name: "reloaded", only: "postgres", scenes: []scene{
+		firstRun, {load: "create table $_copy as table ITEMS; truncate ITEMS; insert into ITEMS select * from $_copy order by item_id desc", logs: "refreshed 0 units"},
+		itemRaised,
+	}},
+	{
+		// Both tables were filled by one transaction, so their rows have the same places and the same xmin.
+		name: "swapped", only: "postgres",
+		setup:  "create table raw.$_next as select item_id, order_id, amount + cast(item_id = 5 as int) as amount from ITEMS",
+		scenes: []scene{firstRun, {load: "alter table ITEMS rename to $_last; alter table raw.$_next rename to $_items", logs: oneOrder}},
+	},
+	{name: "readded", only: "postgres", scenes: []scene{
+		firstRun, {load: "alter table ITEMS drop amount; alter table ITEMS add amount int default 1", logs: "an input or its columns changed"}, itemRaised,
+	}},
+	{
+		name: "relabelled", only: "postgres", sql: strings.Replace(orderTotals, "as total", "as total, max(cast(i.kind as text)) as kind", 1),
+		setup:  "create type raw.kind as enum ('gift'); alter table ITEMS add kind raw.kind; update ITEMS set kind = 'gift' where item_id = 5",
+		scenes: []scene{firstRun, {load: "alter type raw.kind rename value 'gift' to 'present'", logs: oneOrder}},
+	},
+	{
+		name: "partitioned", only: "postgres",
+		setup: `alter table ITEMS rename to $_old; create table ITEMS (like raw.$_old) partition by range (item_id);
+			alter table ITEMS attach partition raw.$_old for values from (1) to (5000);
+			create table raw.$_new partition of ITEMS default; insert into ITEMS values (5000, 7, 1)`,
+		scenes: []scene{firstRun, itemRaised, {load: "alter table ITEMS detach partition raw.$_new", logs: oneOrder}},
+	},
+	{
+		name: "branded", only: "duckdb", sql: strings.Replace(orderTotals, "sum(i.amount)", "cast(sum(i.amount) as decimal(38, 2))", 1),
+		setup: "insert into ORDERS select i, 1, null from range(2000, 12000) as numbers (i)",
+		scenes: []scene{
+			firstRun, itemRaised,
+			{load: "create or replace table $ as select * replace (cast(total + 1 as decimal(38, 2)) as total) from $", logs: "something else wrote to the table"}, itemRaised,
+		},
+	},
+}
