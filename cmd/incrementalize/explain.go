@@ -75,7 +75,7 @@ func (e *environment) explainPlans(c *cli.Context, workspace *app.Workspace) err
 	}
 	var plans []string
 	for _, node := range slices.Concat(workspace.Models("table"), workspace.RefreshedByUnit()) {
-		plans = append(plans, report.Plan(app.Name(node), workspace.PlanToShow(c.Context, node)))
+		plans = append(plans, report.Plan(app.Name(node), workspace.PlanToShow(c.Context, node), workspace.Dialect))
 	}
 	e.endProgress()
 	_, err := fmt.Fprint(e.stdout, strings.Join(plans, "\n"))

@@ -233,11 +233,46 @@ func TestEveryReportOffersBothKinds(t *testing.T) {
 	}
 }
 
+func TestReportsShowSplitsViewsTheClockAndASecondUnit(t *testing.T) {
+	t.Parallel()
+	const loans, readers = "{{ source('raw', 'loans') }}", "{{ source('raw', 'readers') }}"
+	for model, reports := range map[string]map[string][]string{
+		"with fines as (select reader_id, max(md5(md5(cast(fine as text)))) as code, sum(fine) as total from " + loans + " where updated_at < now() group by 1)\n" +
+			"select *, rank() over (order by total) as place from fines\n": {
+			"scan":                {"exact by reader_id in the CTE fines"},
+			"scan --format json":  {`"part": "fines"`, `"views": []`, `"clock": [ "updated_at < now()" ]`},
+			"explain book":        {"Unit reader_id in the CTE fines", "follows the clock in updated_at < now()"},
+			"explain book --plan": {"refreshed by reader_id in the CTE fines", "follows the clock in"},
+		},
+		"select r.reader_id, r.name, f.total from " + readers + " as r join {{ ref('fines') }} as f on f.reader_id = r.reader_id\n" +
+			"-- models/fines.sql --\n{{ config(materialized='view') }} select reader_id, sum(fine) as total from " + loans + " group by 1\n": {
+			"scan --format json":  {`"part": null`, `"views": [ "fines" ]`, `"input": "raw.loans"`},
+			"explain book":        {"It looks through the view fines."},
+			"explain book --plan": {"Views looked through fines"},
+		},
+		"select l.loan_id, l.fine, r.reader_id, r.name from " + loans + " as l join " + readers + " as r on r.reader_id between l.days and l.fine\n": {
+			"scan --format json":  {`"key": [ "reader_id" ], "unit": [ "reader_id" ]`, `"key": [ "loan_id" ], "unit": [ "loan_id" ]`},
+			"explain book":        {"Unit loan_id and reader_id", "raw.readers by reader_id, for the unit reader_id"},
+			"explain book --plan": {"refreshed by loan_id and reader_id", "is the unit, for reader_id"},
+		},
+	} {
+		project := library(t, model)
+		for args, want := range reports {
+			demoWant(t, succeed(t, project.Dir, append(strings.Fields(args), "--offline", "--ignore-roi")...), want...)
+		}
+	}
+}
+
 func TestThePlanShowsNoConstantThatJinjaWrote(t *testing.T) {
 	t.Parallel()
-	project := library(t, loansSQL+"where l.fine > {{ 4000 + 321 }} and l.days > 77\n")
-	if got := succeed(t, project.Dir, "explain", "book", "--plan", "--offline"); strings.Contains(got, "4321") || !strings.Contains(got, "77") {
-		t.Errorf("got:\n%s", got)
+	const filter = "where l.fine > {{ 4000 + 321 }} and l.days > 77\n"
+	for _, model := range []string{
+		loansSQL + filter,
+		"select * from {{ ref('kept') }}\n-- models/kept.sql --\n{{ config(materialized='view') }}" + loansSQL + filter + "group by 1, 2\n",
+	} {
+		if got := succeed(t, library(t, model).Dir, "explain", "book", "--plan", "--offline"); strings.Contains(got, "4321") || !strings.Contains(got, "77") {
+			t.Errorf("got:\n%s", got)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
@@ -44,15 +45,38 @@ func (w *Workspace) PlanToShow(ctx context.Context, node *manifest.Node) exact.R
 	masked := *node
 	masked.CompiledCode = w.maskedSQL(node)
 	carried, _ := emit.ParsePlan(node.Config.RefreshByUnit) // a table model has none
-	if result := w.planExact(&masked, carried, true); result.Plan != nil || carried.Unit == nil {
+	inputs := w.maskViews(w.inputs(node, nil))
+	if result := w.planOver(inputs, &masked, carried, true); result.Plan != nil || carried.Unit == nil {
 		return result
 	}
-	return w.planExact(&masked, emit.Plan{}, true)
+	return w.planOver(inputs, &masked, emit.Plan{}, true)
+}
+
+// maskViews masks the SQL of the views that a plan may look through.
+func (w *Workspace) maskViews(inputs []exact.Input) []exact.Input {
+	inputs = slices.Clone(inputs)
+	for i, input := range inputs {
+		if input.View == nil {
+			continue
+		}
+		inputs[i].View = sync.OnceValue(func() *exact.View {
+			view := input.View()
+			if view == nil {
+				return nil
+			}
+			return exact.ReadView(w.maskedSQL(w.Manifest.Node(input.ID)), w.Dialect, w.maskViews(view.Inputs))
+		})
+	}
+	return inputs
 }
 
 // planExact tries only the unit of the carried plan, if there is one. That was judged when it was first chosen, perhaps on a target
 // with more rows.
 func (w *Workspace) planExact(node *manifest.Node, carried emit.Plan, slow bool) exact.Result {
+	return w.planOver(w.inputs(node, nil), node, carried, slow)
+}
+
+func (w *Workspace) planOver(inputs []exact.Input, node *manifest.Node, carried emit.Plan, slow bool) exact.Result {
 	if node.Language == "python" {
 		return exact.Result{Findings: []rules.Finding{{Code: rules.PythonModel}}}
 	}
@@ -63,7 +87,7 @@ func (w *Workspace) planExact(node *manifest.Node, carried emit.Plan, slow bool)
 		return exact.Result{Findings: []rules.Finding{hiddenRows(flag)}}
 	}
 	m := exact.Model{
-		ID: node.UniqueID, Name: node.Name, SQL: node.CompiledCode, Dialect: w.Dialect, Path: w.path(node), Inputs: w.inputs(node, nil),
+		ID: node.UniqueID, Name: node.Name, SQL: node.CompiledCode, Dialect: w.Dialect, Path: w.path(node), Inputs: inputs,
 		Slow: slow, Stamps: w.runStamps(node), Private: func(sql string) bool { return w.Secrets.Hide(sql) != sql },
 	}
 	for _, view := range carried.Views {

@@ -120,7 +120,7 @@ func (d dossier) plan() section {
 	}
 	switch strategy := string(d.Plan.Strategy); {
 	case d.Exact != nil:
-		s.Facts = append(s.Facts, fact{"Strategy", strategy + ", an exact patch"}, fact{"Unit", spelledColumns(d.dialect, d.Exact.Unit)})
+		s.Facts = append(s.Facts, fact{"Strategy", strategy + ", an exact patch"}, fact{"Unit", spelledUnits(d.Exact, d.dialect)})
 	case len(d.Match) > 0:
 		s.Facts = append(s.Facts, fact{"Strategy", strategy + " on " + spelledColumns(d.dialect, d.Match)})
 	default:

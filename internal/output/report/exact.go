@@ -3,10 +3,14 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/incrementalize/incrementalize/internal/app"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
@@ -16,10 +20,40 @@ func (d dossier) watched() section {
 	if d.Exact == nil || d.declined() {
 		return s
 	}
+	if views := viewsOf(d.Exact); views != nil {
+		s.Text = []string{fmt.Sprintf("It looks through the %s %s. After an edit there, each run is a full build until `incrementalize patch` plans it again.",
+			english.PluralWord(len(views), "view", ""), someOf(views, len(views)))}
+	}
 	for _, watch := range d.Exact.Watches {
-		s.Items = append(s.Items, exact.Describe(watch)+watchedColumns(watch))
+		item := exact.Describe(watch)
+		if watch.Unit != nil {
+			item += ", for the unit " + spelledColumns(d.dialect, watch.Unit)
+		}
+		if watch.Clock != nil {
+			item += "; follows the clock in " + someOf(watch.Clock, len(watch.Clock))
+		}
+		s.Items = append(s.Items, item+watchedColumns(watch))
 	}
 	return s
+}
+
+func viewsOf(plan *emit.Plan) (names []string) {
+	for _, view := range plan.Views {
+		names = append(names, view.Input)
+	}
+	return names
+}
+
+// spelledUnits names what a plan refreshes by, and in which CTE if it is split.
+func spelledUnits(plan *emit.Plan, d *dialect.Dialect) string {
+	var units []string
+	for _, unit := range plan.Units() {
+		units = append(units, spelledColumns(d, unit))
+	}
+	if plan.Part != "" {
+		return strings.Join(units, " and ") + " in the CTE " + plan.Part
+	}
+	return strings.Join(units, " and ")
 }
 
 func watchedColumns(watch emit.Watch) string {

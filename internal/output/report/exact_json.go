@@ -9,7 +9,9 @@ import (
 )
 
 type exactPlanJSON struct {
+	Part    *string     `json:"part"`
 	Unit    []string    `json:"unit"`
+	Views   []string    `json:"views"`
 	Watches []watchJSON `json:"watches"`
 }
 
@@ -17,8 +19,10 @@ type watchJSON struct {
 	Name    string   `json:"name"`
 	Input   string   `json:"input"`
 	Key     []string `json:"key"`
+	Unit    []string `json:"unit"`
 	Through *string  `json:"through"`
 	Equals  []string `json:"equals"`
+	Clock   []string `json:"clock"`
 	Columns []string `json:"columns"`
 }
 
@@ -49,12 +53,18 @@ type macroFileJSON struct {
 }
 
 func exactPlanOf(plan *emit.Plan) *exactPlanJSON {
-	out := &exactPlanJSON{Unit: plan.Unit}
+	out := &exactPlanJSON{Part: orNull(plan.Part), Unit: plan.Unit, Views: orEmpty(viewsOf(plan))}
 	for _, w := range plan.Watches {
 		if readsAllColumns(w) {
 			w.Columns = []string{emit.AllColumns}
 		}
-		out.Watches = append(out.Watches, watchJSON{cmp.Or(w.Name, w.Input), w.Input, orEmpty(w.Key), orNull(w.Through), orEmpty(w.Equals), w.Columns})
+		if w.Unit == nil {
+			w.Unit = plan.Unit
+		}
+		out.Watches = append(out.Watches, watchJSON{
+			Name: cmp.Or(w.Name, w.Input), Input: w.Input, Key: orEmpty(w.Key), Unit: w.Unit,
+			Through: orNull(w.Through), Equals: orEmpty(w.Equals), Clock: orEmpty(w.Clock), Columns: w.Columns,
+		})
 	}
 	return out
 }

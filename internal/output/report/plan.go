@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
 // Plan writes a model's SQL as the planner sees it: the operators, then the route from each input to the unit.
-func Plan(name string, result exact.Result) string {
+func Plan(name string, result exact.Result, d *dialect.Dialect) string {
 	var out strings.Builder
 	block := func(title string, lines []string) {
 		if len(lines) > 0 {
@@ -20,7 +21,8 @@ func Plan(name string, result exact.Result) string {
 		}
 	}
 	if out.WriteString(inert(name)); result.Plan != nil {
-		fmt.Fprintf(&out, ": refreshed by %s\n", inert(strings.Join(result.Plan.Unit, ", ")))
+		fmt.Fprintf(&out, ": refreshed by %s\n", inert(spelledUnits(result.Plan, d)))
+		block("Views looked through", viewsOf(result.Plan))
 	} else {
 		out.WriteString(": no exact plan\n")
 	}
@@ -37,6 +39,12 @@ func Plan(name string, result exact.Result) string {
 			line += fmt.Sprintf(": %s is the unit", listed(route.Key))
 		default:
 			line += fmt.Sprintf(": %s equals %s of route %d", listed(route.Key), listed(route.Equals), slices.Index(result.Routes, route.Through)+1)
+		}
+		if result.Plan != nil && result.Plan.Watches[i].Unit != nil {
+			line += ", for " + spelledColumns(d, result.Plan.Watches[i].Unit)
+		}
+		if len(route.Clock) > 0 {
+			line += "; follows the clock in " + listed(route.Clock)
 		}
 		routes = append(routes, line)
 	}

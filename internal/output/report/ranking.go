@@ -108,7 +108,7 @@ func (o *overview) gist(r *app.Recommendation) string {
 
 func (o *overview) planGist(r *app.Recommendation) string {
 	if r.Exact != nil {
-		return "exact by " + spelledColumns(o.dialect, r.Exact.Unit) + ", watching " + someOf(watchedInputs(r.Exact), 2)
+		return "exact by " + spelledUnits(r.Exact, o.dialect) + ", watching " + someOf(watchedInputs(r.Exact), 2)
 	}
 	text := string(r.Plan.Strategy)
 	if len(r.Match) > 0 {

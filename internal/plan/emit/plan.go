@@ -67,6 +67,17 @@ func ParsePlan(text string) (Plan, error) {
 	return plan, nil
 }
 
+// Units lists the plan's unit, and then any other that a watch has.
+func (p Plan) Units() [][]string {
+	units := [][]string{p.Unit}
+	for _, w := range p.Watches {
+		if w.Unit != nil && !slices.ContainsFunc(units, func(unit []string) bool { return slices.Equal(unit, w.Unit) }) {
+			units = append(units, w.Unit)
+		}
+	}
+	return units
+}
+
 // SameAs reports whether two plans differ at most in their pins.
 func (p Plan) SameAs(other Plan) bool { return p.pinned() == other.pinned() }
 
