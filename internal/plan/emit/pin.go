@@ -77,6 +77,21 @@ func (t *Text) Mention(start, end int) (id string, number int) {
 	return t.mentions[i].id, number
 }
 
+// NamesInput reports whether an input's name lies within a span of the SQL, as it may in a string.
+func (t *Text) NamesInput(start, end int) bool {
+	return slices.ContainsFunc(t.mentions, func(m mention) bool { return start <= m.start && m.end <= end })
+}
+
+// SeesBracket reports whether the macro file finds a closing bracket at an offset or later. After a dollar quote it finds none.
+func (t *Text) SeesBracket(from int) bool {
+	for piece := range pieces(string(t.masked)) {
+		if piece.start >= from && t.masked[piece.start] == ')' {
+			return true
+		}
+	}
+	return false
+}
+
 // MentionByHand is Mention for a table that the SQL names by hand. names lists all such tables, in the order of their
 // watches. It returns 0 when the macro file would not find this one.
 func (t *Text) MentionByHand(start, end int, names []string) (number int) {

@@ -471,9 +471,13 @@
         {% set done.reason = watch.input ~ ' changed, and any row may depend on it' %}
     {% endfor %}
     {% for unit, watches in plan.watches | groupby('unit') if not done.reason %}
-        {% set touched = watches | selectattr('touched') | list and not unit | map('lower') | reject('in', columns | map(attribute='name') | list) | list %}
+        {# DuckDB calls a second column of one name name_1, so the first may be one that a * has brought. #}
+        {% set names, unsure = columns | map(attribute='name') | list, [] %}
+        {% for name in unit | map('lower') if name not in names or name ~ '_1' in names %}{% do unsure.append(name) %}{% endfor %}
+        {% set touched = watches | selectattr('touched') | list and not unsure %}
         {% do by_unit_replace(plan, watches, columns, by_unit_route(watches, state, columns) if touched else none, state, done) %}
         {% do run_query('drop table by_unit_pending') if touched %}
+        {% set done.reason = done.reason or unsure and by_unit_stale('it has no one column named ' ~ unsure[0]) %}
     {% endfor %}
 
     {% for watch in plan.watches %}
@@ -662,7 +666,8 @@
     {% set unit = by_unit_cast(pending.names, [] if config.get('contract').enforced else pending.unit, pending.unit) %}
     with {{ ctes | join(',\n') }}
     select {{ names }} from ({{ sql | join }}) as narrowed
-    {{ by_unit_only(unit, 'by_unit_pending', pending.nulls) }}{{ by_unit_bounds(unit, pending) }}
+    {# No bounds here: pushed below the model's own filters, they would compute the unit for rows on which that fails. #}
+    {{ by_unit_only(unit, 'by_unit_pending', pending.nulls) }}
 {% endmacro %}
 
 {# SQL that is true when the values are those of a row of `keys`, by the warehouse's own =, with its casts and collations. #}

@@ -30,7 +30,7 @@ const (
 )
 
 // usualSlice is the share of the table that is taken to be recomputed, where sizes cannot say.
-var usualSlice = map[grain]float64{ownID: 0.03, moment: 0.05, otherID: 0.06, category: 0.2}
+var usualSlice = map[grain]float64{ownID: 0.03, moment: 0.05, otherID: 0.06, ending: 0.1, category: 0.2}
 
 // choice is a unit with its routes, or with the reason that it has none.
 type choice struct {
@@ -123,7 +123,7 @@ func (p *planner) try(unit []candidate, dependencies rel.Dependencies) choice {
 	if finest == moment {
 		c.slice = periodSlice(unit)
 	}
-	if c.routes, c.err = route.Unit(p.Query.Root, columnsOf(unit), p.used, p.ticks...); c.err != nil {
+	if c.routes, c.err = route.Unit(p.Query.Root, columnsOf(unit), p.used, p.Dialect, p.ticks...); c.err != nil {
 		return c
 	}
 	var largest int64
@@ -141,7 +141,7 @@ func (p *planner) try(unit []candidate, dependencies rel.Dependencies) choice {
 		if len(watch.Key) == 0 && (!rare || routed[input.Table] || len(routed) == 0) {
 			c.unrouted = cmp.Or(c.unrouted, watch)
 		}
-		if p.Private != nil && slices.ContainsFunc(slices.Concat(watch.Key, watch.Equals, watch.Clock), func(e *rel.Expr) bool { return p.Private(e.String()) }) {
+		if slices.ContainsFunc(slices.Concat(watch.Key, watch.Equals, watch.Clock), p.unrepeatable) {
 			c.err = &route.Blocked{By: watch.Scan}
 		}
 	}
@@ -152,11 +152,18 @@ func (p *planner) try(unit []candidate, dependencies rel.Dependencies) choice {
 		// The chance that a unit gets any of the changed rows, were they spread evenly.
 		c.slice = max(usualSlice[ownID], -math.Expm1(-changedShare*float64(largest)/float64(*p.Rows)))
 	default:
-		c.guessed = finest == category && !dependencies.IsKey(columnsOf(unit)) || finest == category && p.aggregates()
+		c.guessed = finest >= ending && !dependencies.IsKey(columnsOf(unit)) || finest == category && p.aggregates()
 	}
 	c.guessed = c.guessed || p.widensToCategory(c.routes)
 	c.work = p.cost.refresh(c.routes, c.slice) / p.cost.rebuild()
 	return c
+}
+
+// unrepeatable reports whether a plan must not spell a value: it is private, or holds an input's name, which differs by target.
+func (p *planner) unrepeatable(e *rel.Expr) bool {
+	return p.Private != nil && p.Private(e.String()) || e.Has(func(part *rel.Expr) bool {
+		return part.Kind == rel.Literal && len(part.Text) == 1 && p.Text.NamesInput(part.At, part.At+len(part.Text[0]))
+	})
 }
 
 // periodSlice is larger for a month or a year, of which a table has few.

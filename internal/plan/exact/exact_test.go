@@ -45,11 +45,11 @@ func TestOutcomes(t *testing.T) {
 		`select channel, ordered_at from db.orders`:                                     "by ordered_at",
 		`select date(ordered_at) as day, channel, count(*) from db.orders group by all`: "by day, channel",
 		`select date(ordered_at) as day, region_id, count(distinct md5(email)), max(md5(channel)) from db.orders join db.customers using (customer_id) group by all`: "by day",
-		`select *, row_number() over (partition by customer_id order by order_id) from db.orders`:                                                                          "by customer_id",
-		`select order_id, name from db.orders join db.regions on amount > region_id`:                                                                                       "by order_id",
-		`select channel, count(distinct customer_id), median(amount), max(ordered_at) from db.orders group by 1`:                                                           "by channel; unit_may_be_coarse",
-		`select order_id, to_usd(amount) from db.orders`:                                                                                                                   "by order_id; user_function at to_usd",
-		`select order_id, now() as built_at from db.orders`:                                                                                                                "by order_id; build_time_stamp at now",
+		`select *, row_number() over (partition by customer_id order by order_id) from db.orders`:                                                                    "by customer_id",
+		`select order_id, name from db.orders join db.regions on amount > region_id`:                                                                                 "by order_id",
+		`select channel, count(distinct customer_id), median(amount), max(ordered_at) from db.orders group by 1`:                                                     "by channel; unit_may_be_coarse",
+		`select order_id, to_usd(amount) from db.orders`:                                                                                                             "by order_id; user_function at to_usd",
+		`select order_id, now() as built_at from db.orders`:                                                                                                          "by order_id; build_time_stamp at now",
 
 		`select * from db.orders where ordered_at < current_date`: "by order_id",
 
@@ -67,9 +67,28 @@ func TestOutcomes(t *testing.T) {
 		`select * from db.regions`:                                                          "static_model",
 		`select * from elsewhere.t`:                                                         "no_unit",
 		`select * from db.orders; -- done`:                                                  "cannot_edit at ;",
+		`select order_id, amount as rowid from db.orders`:                                   "not_planned",
+		`select 1 from db.orders join items using (order_id)`:                               "not_planned at items",
+		`select amount, ordered_at as deleted_at, customer_id from db.orders`:               "by customer_id",
+		`select amount, ordered_at as valid_to from db.orders`:                              "by valid_to; unit_may_be_coarse",
 		`select rowid from db.orders`:                                                       "not_planned at rowid",
 	} {
 		if got := outcome(model(sql)); got != want {
+			t.Errorf("%s\n got %s\nwant %s", sql, got, want)
+		}
+	}
+}
+
+func TestPostgresDeclinesWhatWouldFail(t *testing.T) {
+	const ticket = `select cast(reference as int) as ticket, count(distinct item_id) from db.items `
+	for sql, want := range map[string]string{
+		ticket + `where reference ~ '^[0-9]+$' group by 1`:                                                             "by ticket; unit_may_be_coarse",
+		ticket + `join db.orders using (order_id) where channel = 'desk' group by 1`:                                   "no_unit at db.items",
+		`select o.order_id, o.channel, count(*) from db.orders o join db.items i using (order_id) group by o.order_id`: "not_planned at group",
+	} {
+		m := model(sql)
+		m.Dialect, m.Unit = dialect.Postgres, []string{"ticket"}
+		if got := outcome(m); got != want {
 			t.Errorf("%s\n got %s\nwant %s", sql, got, want)
 		}
 	}

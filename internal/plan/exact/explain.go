@@ -39,7 +39,7 @@ func (p *planner) explain(cause rel.Node, input string) {
 	case *rel.SetOp:
 		detail = "no output column can be followed into each branch; `dbt docs generate` or a connection shows what a * holds"
 	case *rel.Scan:
-		detail = "its key is built from a private value, which the patch would have to repeat"
+		detail = "its key cannot be computed apart from the query: it holds a private value or a relation's name, or may fail on rows that the query drops"
 	}
 	if input != "" {
 		detail += ", so any change in " + input + " may change every row"

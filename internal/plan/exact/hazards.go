@@ -1,7 +1,9 @@
 package exact
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/plan/route"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
@@ -49,11 +51,53 @@ func (p *planner) findHazards() {
 		if scan.Table.ID == "" && samePath(p.Path, p.Dialect.SplitPath(scan.Table.Name)) {
 			p.add(rules.InputNotWatchable, scan.At, "the model reads its own table")
 		}
+		written := p.SQL[scan.Mention.Start:scan.Mention.End]
+		if !p.Text.NamesInput(scan.Mention.Start, scan.Mention.End) && slices.ContainsFunc(p.Inputs, func(input Input) bool { return input.Named(written) }) {
+			p.add(rules.NotPlanned, scan.At, "a plan cannot tell "+written+" from the input of that name; give it a ref() or a source()")
+		}
 	}
 	if join := rigidJoin(p.Query.Root); join != nil {
 		p.add(rules.NotPlanned, rel.Offset(join), "a join of this kind cannot read narrowed inputs inside a correlated subquery")
 	}
+	if !p.Dialect.MarksRows && slices.ContainsFunc(p.Query.Output, func(field rel.Field) bool { return strings.EqualFold(field.Name, "rowid") }) {
+		p.add(rules.NotPlanned, -1, "the column rowid hides the table's own, by which a run knows the rows that it wrote; rename it")
+	}
+	if group, column := ungrouped(p.Query.Root, p.Query.Output); column != nil && p.Dialect.GroupsByKey {
+		p.add(rules.NotPlanned, group.At, "add "+column.Name+" to the GROUP BY, since a narrowed input has no primary key to imply it")
+	}
 	p.findIdleness()
+}
+
+// ungrouped finds an input's column that is read above an aggregate which groups only by other columns of that input.
+func ungrouped(root rel.Node, output []rel.Field) (*rel.Aggregate, *rel.Column) {
+	nodes := rel.Nodes(root)
+	for _, node := range nodes {
+		group, ok := node.(*rel.Aggregate)
+		if !ok || group.ByRest {
+			continue
+		}
+		var found *rel.Column
+		check := func(c *rel.Column) {
+			_, scanned := c.Owner.(*rel.Scan)
+			if scanned && !slices.Contains(group.Keys, c) && slices.ContainsFunc(group.Keys, func(key *rel.Column) bool { return key.Owner == c.Owner }) {
+				found = cmp.Or(found, c)
+			}
+		}
+		for _, field := range output {
+			check(field.Column)
+		}
+		for _, other := range nodes {
+			if !rel.Holds(group, other) {
+				for _, value := range rel.Exprs(other) {
+					value.EachColumn(check)
+				}
+			}
+		}
+		if found != nil {
+			return group, found
+		}
+	}
+	return nil, nil
 }
 
 // rigidJoin finds a join that DuckDB cannot decorrelate once it reads a CTE, which it takes to be correlated too.

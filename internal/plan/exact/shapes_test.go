@@ -1,6 +1,7 @@
 package exact_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -45,6 +46,29 @@ func TestSplits(t *testing.T) {
 	} {
 		if got := shape(model(sql)); got != want {
 			t.Errorf("%s\n got %s\nwant %s", sql, got, want)
+		}
+	}
+}
+
+func TestAPartMustSurviveBeingStored(t *testing.T) {
+	const ranked = `with spend as (select customer_id, count(distinct channel) as channels, max(ordered_at) as seen, sum(place) as n, %s
+		from (select *, row_number() over (partition by customer_id order by order_id) as place from db.orders) as o group by 1)
+		select *, rank() over (order by n) from spend %s`
+	for _, c := range []struct {
+		column, filter string
+		splits         bool
+	}{
+		{"sum(place) / sum(amount) as ratio", "", true},
+		{"sum(place) / nullif(sum(amount), 0) as ratio", "where n > 0", true},
+		{"sum(place) / sum(amount) as ratio", "where n > 0", false},
+		{"null as note", "", false},
+		{"array_agg((order_id, amount)) as pairs", "", false},
+		{"min(amount) as xmin", "", false},
+		{"$$it's$$ as quoted", "", false},
+	} {
+		m := model(fmt.Sprintf(ranked, c.column, c.filter))
+		if m.Dialect = dialect.Postgres; strings.HasPrefix(shape(m), "part spend") != c.splits {
+			t.Errorf("%s %s: got %s", c.column, c.filter, shape(m))
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/plan/route"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
@@ -54,7 +55,7 @@ func (p *planner) split() *planner {
 
 // part plans one CTE as if it were the model. It returns nil unless that works, and a table would hold the same as the CTE.
 func (p *planner) part(cte parse.CTE) *planner {
-	if cte.Name.Quoted || !partName.MatchString(cte.Name.Name) || cte.Columns != nil || cte.Query.OrderBy != nil {
+	if cte.Name.Quoted || !partName.MatchString(cte.Name.Name) || cte.Columns != nil || cte.Query.OrderBy != nil || !p.Text.SeesBracket(cte.Query.End) {
 		return nil
 	}
 	m := p.Model
@@ -63,8 +64,45 @@ func (p *planner) part(cte parse.CTE) *planner {
 	if part.Result.Plan == nil || !part.Query.Complete || !distinctNames(part.Query.Output) || !p.readsAllOf(part) || part.has(rules.BuildTimeStamp) {
 		return nil
 	}
+	if slices.ContainsFunc(part.Query.Output, unstorable) || p.spares(part, cte) {
+		return nil
+	}
 	part.Result.Plan.Part = cte.Name.Name
 	return part
+}
+
+// systemColumns are the names that Postgres lets a CTE's column have, but not a table's.
+var systemColumns = strings.Fields("tableoid xmin cmin xmax cmax ctid")
+
+func unstorable(field rel.Field) bool {
+	return slices.Contains(systemColumns, field.Name) || untyped(rel.RefTo(field.Column))
+}
+
+// untyped reports whether a value has a type that no table can hold: that of a bare NULL, or of a row without names.
+func untyped(e *rel.Expr) bool {
+	if e.Kind == rel.Ref {
+		if set, ok := e.Column.Owner.(*rel.SetOp); ok {
+			return !slices.ContainsFunc(set.Sources[e.Column], func(source *rel.Expr) bool { return !untyped(source) })
+		}
+		return e.Column.Value != nil && untyped(e.Column.Value)
+	}
+	gathers := slices.Contains([]string{"array", "array_agg", "list", "min", "max", "any_value", "first_value", "lag", "lead"}, e.Op)
+	return e.Op == "null" || e.Op == "row" || gathers && len(e.Args) > 0 && untyped(e.Args[0])
+}
+
+// spares reports whether a filter above a part may be all that keeps one of its values from failing. A warehouse applies
+// that filter first, while the part is computed for every row.
+func (p *planner) spares(part *planner, cte parse.CTE) bool {
+	filtered := slices.ContainsFunc(rel.Nodes(p.Query.Root), func(n rel.Node) bool {
+		filter, ok := n.(*rel.Filter)
+		return ok && filter.At > cte.Query.End && slices.ContainsFunc(filter.Conditions, func(condition *rel.Expr) bool {
+			return condition.Reads(func(c *rel.Column) bool { return rel.Offset(c.Owner) < cte.Query.End })
+		})
+	})
+	return filtered && slices.ContainsFunc(part.Query.Output, func(field rel.Field) bool {
+		value := field.Column.Value
+		return value != nil && route.Rejects(value, p.Dialect)
+	})
 }
 
 // readsAllOf is false for a CTE that nothing uses.

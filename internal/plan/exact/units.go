@@ -19,16 +19,23 @@ const (
 	// moment is a time or a period. Changes gather in the recent ones.
 	moment
 	otherID
+	// ending is the time of something that has yet to befall most rows, so that all of those share a NULL.
+	ending
 	// category may have any number of values.
 	category
 )
 
 var periodWords = strings.Fields("day week month quarter year hour period")
 
+var endingWords = strings.Fields(`deleted removed archived cancelled canceled refunded returned churned closed ended end expired
+	deactivated disabled terminated unsubscribed voided failed resolved to`)
+
 func (p *planner) grainOf(field rel.Field, first bool) grain {
 	name := strings.ToLower(field.Name)
 	_, isID := naming.KeyRank(name)
 	switch class := field.Column.Class; {
+	case (class.IsTime() || naming.LooksLikeTime(name) && class == dialect.Unknown) && namesEnding(name):
+		return ending
 	case class.IsTime():
 		return moment
 	case isID && (first || name == "id" || naming.Identifies(name, p.Name)):
@@ -39,6 +46,15 @@ func (p *planner) grainOf(field rel.Field, first bool) grain {
 		return moment
 	}
 	return category
+}
+
+// namesEnding is false for the end of a period, such as week_end, which every row has.
+func namesEnding(name string) bool {
+	words := strings.Split(name, "_")
+	has := func(list []string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(list, word) })
+	}
+	return has(endingWords) && !has(periodWords)
 }
 
 // candidate is a column that could be part of a unit.
@@ -57,6 +73,7 @@ func (p *planner) candidates() []candidate {
 	for i, field := range p.Query.Output {
 		switch c := field.Column; {
 		case field.Name == "" || uses[strings.ToLower(field.Name)] > 1 || !p.used.Columns.Has(c):
+		case uses[strings.ToLower(field.Name)+"_1"] > 0: // the macro file would take it for a second column of this name
 		case c.Class == dialect.Float || c.Class == dialect.Other:
 		case c.Value != nil && c.Value.IsConstant() && c.Value.Portable():
 		default:

@@ -18,6 +18,8 @@ type trap struct {
 	loads []string
 	// mayDecline lets the planner escape the trap by refusing the unit.
 	mayDecline bool
+	// rebuilds is true where only full builds can be right.
+	rebuilds bool
 	// catalog gives what the planner knows of an input, as "id int, day date".
 	catalog map[string]string
 }
@@ -39,6 +41,22 @@ func unseenChange(before, after string) trap {
 	create := "create or replace table shop.facts as from (values "
 	return trap{sql: "select k, a, cast(b as text) as b from shop.facts", unit: "k", loads: []string{create + before + ") f(k, a, b)", create + after + ") f(k, a, b)"}}
 }
+
+// mixedEvents is a trap over events whose ref is a number only for one kind.
+func mixedEvents(unit, sql string) trap {
+	return trap{
+		sql: sql, unit: unit,
+		catalog: map[string]string{"events": "event_id int, kind text, ref text", "kinds": "kind text, numeric boolean", "items": "order_id int"},
+		loads: []string{
+			`create table shop.events as from (values (1, 'order', '1'), (2, 'user', 'ann'), (3, 'order', '2')) e(event_id, kind, ref);
+			create table shop.kinds as from (values ('order', true), ('user', false)) k(kind, numeric);
+			create table shop.items as select 1 as order_id`,
+			"insert into shop.events values (4, 'order', '1'), (5, 'user', 'bob'); insert into shop.items values (2)",
+		},
+	}
+}
+
+const byRef = "select cast(ref as int) as id, count(*) as n from "
 
 var traps = map[string]trap{
 	"strings that hash alike":  unseenChange("(1, 0, 'SKU-0000-LOT0004')", "(1, 0, 'SKU-0009-LOT0009')"),
@@ -95,6 +113,36 @@ var traps = map[string]trap{
 			"insert into shop.facts values ('2023-11-14 22:13:20.000000007'), (null)", "insert into shop.facts values ('infinity'), (null)",
 		},
 	},
+	"a cast behind a pattern":  mixedEvents("id", byRef+"shop.events where regexp_matches(ref, '^[0-9]+$') group by 1"),
+	"a cast behind a join":     mixedEvents("id", byRef+"shop.events join shop.kinds using (kind) where numeric group by 1"),
+	"a cast behind a subquery": mixedEvents("id", byRef+"shop.events where kind in (select kind from shop.kinds where numeric) group by 1"),
+	"a cast above a group":     mixedEvents("id", "select cast(ref as int) as id, n from (select kind, ref, count(*) as n from shop.events group by all) where kind = 'order'"),
+	"text that is sought by a number": mixedEvents("order_id",
+		"select order_id, event_id from shop.items left join (from shop.events where kind = 'order') on ref = order_id"),
+	"text that seeks a number": mixedEvents("event_id",
+		"select order_id, event_id from (from shop.events where kind = 'order') left join shop.items on ref = order_id"),
+	"a bare NULL in a union": {
+		sql: `select u.id, c.customer_id from (select order_id as id, channel from shop.orders union all select customer_id, null from shop.customers) u
+			left join shop.customers c on c.region = u.channel`, unit: "id",
+		loads: []string{customersAndOrders, "update shop.customers set region = 'web'"},
+	},
+	"a relation's name in a key": {
+		sql: "select md5('shop.orders' || order_id) as id, amount from shop.orders", unit: "id",
+		loads: []string{ordersAndItems, "update shop.orders set amount = 0"}, mayDecline: true,
+	},
+	"a date that a union makes a timestamp": {
+		sql: "select md5(cast(day as text)) as id from (select day from shop.orders union all select day + interval 1 day from shop.orders)", unit: "id",
+		catalog: map[string]string{"orders": "order_id int, customer_id int, channel text, day date, amount int"},
+		loads:   []string{customersAndOrders, "delete from shop.orders where order_id = 1"}, mayDecline: true,
+	},
+	"a list of text that is joined to numbers": {
+		sql: "select m, sum(amount) as amount from (values ('01'), ('02')) months(m) left join shop.orders on m = month(day) group by 1", unit: "m",
+		loads: []string{customersAndOrders, "update shop.orders set amount = 0"}, mayDecline: true,
+	},
+	"a star that gains the unit's name": {
+		sql: "select o.*, o.order_id + 100 as id from shop.orders o", unit: "id",
+		loads: []string{ordersAndItems, "alter table shop.orders add id int default 7", "update shop.orders set amount = 0"}, rebuilds: true,
+	},
 	"a unit with a collation": {
 		sql: "select name, count(*) as n from shop.facts group by name", unit: "name",
 		loads: []string{
@@ -128,7 +176,7 @@ func TestKnownTraps(t *testing.T) {
 				t.Fatalf("%s\n%+v", fault, outcome)
 			}
 			for _, run := range outcome.Runs[1:] {
-				if !run.Refreshed() {
+				if !run.Refreshed() && !trap.rebuilds {
 					t.Errorf("a run proves nothing: %s", run.Log)
 				}
 			}

@@ -226,16 +226,23 @@ func repeatable(test *rel.Expr) bool {
 }
 
 // tick gives each watch the ticks of its mention. A watch that several routes share knows nothing of its rows to guard them by.
-func tick(watches []*Watch, ticks []Tick) {
+func tick(watches []*Watch, ticks []Tick) error {
 	for _, watch := range watches {
 		for _, t := range ticks {
-			test := t.Test
-			if t.Scan == watch.Scan && !watch.shared {
-				test = watch.guard(test)
+			if t.Scan.Mention != watch.Scan.Mention {
+				continue
 			}
-			if t.Scan.Mention == watch.Scan.Mention && !slices.ContainsFunc(watch.Clock, func(known *rel.Expr) bool { return sameSQL(known, test) }) {
+			guard := watch.guard
+			if t.Scan != watch.Scan || watch.shared {
+				guard = guard.at(t.Scan)
+			}
+			if !guard.allows(t.Test) {
+				return &Blocked{By: t.Scan}
+			}
+			if test := guard.shield(t.Test); !slices.ContainsFunc(watch.Clock, func(known *rel.Expr) bool { return sameSQL(known, test) }) {
 				watch.Clock = append(watch.Clock, test)
 			}
 		}
 	}
+	return nil
 }

@@ -93,7 +93,7 @@ func (r *router) join(n *rel.Join, d demand) tracer {
 
 // sought routes the side of a join, or the subquery, whose rows are found by equalities with those of a demand.
 func (r *router) sought(n, side rel.Node, d demand, pairs []equality, trace tracer, given []*rel.Expr) tracer {
-	if keys, links := lookup(pairs, trace); links != nil {
+	if keys, links := lookup(r.comparable(pairs), trace); links != nil {
 		return r.follow(side, d, keys, links, given)
 	}
 	// Generated rows, such as a date spine's, are in no watch. Keys that are joined as they are can still pass.

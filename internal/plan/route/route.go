@@ -12,6 +12,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
 )
 
@@ -38,8 +39,8 @@ type Watch struct {
 	Link
 	// Clock holds the comparisons with the clock that can turn for a row.
 	Clock []*rel.Expr
-	// given holds what is true of those rows, unless they are shared with another route.
-	given  []*rel.Expr
+	// guard knows what is true of those rows, unless they are shared with another route.
+	guard  guard
 	shared bool
 }
 
@@ -65,13 +66,15 @@ const maxSteps = 200_000
 var ErrTooMany = errors.New("too many routes")
 
 // Unit finds the watches that a unit needs, each after the one that it goes through. Its error is a [*Blocked] or [ErrTooMany].
-func Unit(root rel.Node, unit []*rel.Column, used *rel.Usage, ticks ...Tick) ([]*Watch, error) {
-	r := &router{used: used, byMention: map[int][]*Watch{}}
+func Unit(root rel.Node, unit []*rel.Column, used *rel.Usage, d *dialect.Dialect, ticks ...Tick) ([]*Watch, error) {
+	r := &router{root: root, dialect: d, used: used, byMention: map[int][]*Watch{}}
 	r.route(root, demand{keys: rel.RefsTo(unit)})
 	if r.err != nil {
 		return nil, r.err
 	}
-	tick(r.watches, ticks)
+	if err := tick(r.watches, ticks); err != nil {
+		return nil, err
+	}
 	return r.watches, nil
 }
 
@@ -94,7 +97,7 @@ func Slice(root rel.Node, keys []*rel.Expr, used *rel.Usage, cross Crossing) ([]
 type demand struct {
 	keys []*rel.Expr
 	link Link
-	// given holds conditions that each of those rows is known to meet.
+	// given holds conditions that each of those rows is known to meet, the innermost first.
 	given []*rel.Expr
 	// cause is the operator that left it with no keys, so that all rows matter.
 	cause rel.Node
@@ -114,7 +117,11 @@ type tracer func(values []*rel.Expr, nulls Nulls) ([]Link, bool)
 
 func untraceable([]*rel.Expr, Nulls) ([]Link, bool) { return nil, false }
 
+func noRows([]*rel.Expr, Nulls) ([]Link, bool) { return nil, true }
+
 type router struct {
+	root      rel.Node
+	dialect   *dialect.Dialect
 	used      *rel.Usage
 	watches   []*Watch
 	byMention map[int][]*Watch
@@ -183,7 +190,7 @@ func (d demand) unconditional() demand {
 }
 
 func (d demand) assuming(conditions []*rel.Expr) demand {
-	d.given = slices.Concat(d.given, conditions)
+	d.given = slices.Concat(conditions, d.given)
 	return d
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/incrementalize/incrementalize/internal/plan/route"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
 	"github.com/incrementalize/incrementalize/internal/testkit/sqltest"
 )
@@ -29,7 +30,7 @@ func check(t *testing.T, examples []example) {
 
 func routes(t *testing.T, sql, unit string) string {
 	query := sqltest.Bind(t, sql)
-	watches, err := route.Unit(query.Root, sqltest.Columns(t, query, unit), sqltest.Usage(query))
+	watches, err := route.Unit(query.Root, sqltest.Columns(t, query, unit), sqltest.Usage(query), dialect.DuckDB)
 	if blocked, ok := errors.AsType[*route.Blocked](err); ok {
 		return "blocked by " + strings.TrimPrefix(fmt.Sprintf("%T", blocked.By), "*rel.")
 	} else if err != nil {

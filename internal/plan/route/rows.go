@@ -10,15 +10,17 @@ import (
 
 // scan ends a route in a watch. The scans of a CTE that is used twice share the watches that they agree on.
 func (r *router) scan(n *rel.Scan, d demand) tracer {
-	d = r.keep(d, n, computedBy(n))
-	watch := &Watch{Scan: n, Key: d.keys, Link: d.link, Cause: d.cause}
-	for _, condition := range d.given {
-		if !r.stateless && computedBy(n)(condition) && !canFail(condition) && !condition.IsConstant() {
-			watch.given = append(watch.given, condition)
+	// A bare NULL has a type only in its union, so a stored one cannot be compared with another watch's values.
+	if !r.stateless && !d.isUnit() && slices.ContainsFunc(d.keys, isNull) {
+		if d.link.Nulls == NeverMatch {
+			return noRows
 		}
+		d = r.keep(d, n, func(key *rel.Expr) bool { return !isNull(key) })
 	}
-	guard := watch.guard
-	watch.Key = mapped(watch.Key, guard)
+	guard := r.guard(n, d.given)
+	storable := func(e *rel.Expr) bool { return computedBy(n)(e) && guard.allows(e) }
+	d = r.keep(d, n, storable)
+	watch := &Watch{Scan: n, Key: mapped(d.keys, guard.shield), Link: d.link, Cause: d.cause, guard: guard}
 	if r.stateless {
 		r.watches = append(r.watches, watch)
 	} else if i := slices.IndexFunc(r.byMention[n.Mention.Start], watch.same); i >= 0 {
@@ -28,20 +30,14 @@ func (r *router) scan(n *rel.Scan, d demand) tracer {
 		r.watches, r.byMention[n.Mention.Start] = append(r.watches, watch), append(r.byMention[n.Mention.Start], watch)
 	}
 	return func(values []*rel.Expr, nulls Nulls) ([]Link, bool) {
-		if len(watch.Key) == 0 || !all(values, computedBy(n)) {
+		if !r.stateless && slices.ContainsFunc(values, isNull) {
+			return nil, nulls == NeverMatch
+		}
+		if len(watch.Key) == 0 || !all(values, storable) {
 			return nil, false
 		}
-		return []Link{{Through: watch, Equals: mapped(values, guard), Nulls: nulls}}, true
+		return []Link{{Through: watch, Equals: mapped(values, guard.shield), Nulls: nulls}}, true
 	}
-}
-
-// guard keeps a value from being computed for rows on which the query would never compute it, and it might fail.
-func (w *Watch) guard(value *rel.Expr) *rel.Expr {
-	if len(w.given) == 0 || !canFail(value) {
-		return value
-	}
-	guarded := rel.Expr{Kind: rel.Scalar, Op: "case", Text: []string{"case when ", " then ", " end"}, Class: value.Class}
-	return guarded.With([]*rel.Expr{rel.Infix("and", w.given...), value})
 }
 
 func (w *Watch) same(other *Watch) bool {
@@ -58,7 +54,7 @@ func nameOf(c *rel.Column) string { return "<" + c.Name + ">" }
 func (r *router) filter(n *rel.Filter, d demand) tracer {
 	if len(d.keys) == 0 {
 		for _, outer := range slices.Backward(d.outer) {
-			if keys, links := lookup(equalities(n.Conditions, outer.node, n.Input), outer.trace); links != nil {
+			if keys, links := lookup(r.comparable(equalities(n.Conditions, outer.node, n.Input)), outer.trace); links != nil {
 				return r.follow(n.Input, d, keys, links, n.Conditions)
 			}
 		}

@@ -13,6 +13,8 @@ import (
 
 func isRef(e *rel.Expr) bool { return e.Kind == rel.Ref }
 
+func isNull(e *rel.Expr) bool { return e.Kind == rel.Literal && e.Op == "null" }
+
 var calendarFunctions = strings.Fields(`date to_date date_trunc timestamp_trunc datetime_trunc time_bucket last_day year month day week
 	quarter extract date_part strftime format_date dayname monthname`)
 
@@ -36,11 +38,23 @@ func sameInBranches(n *rel.SetOp, e *rel.Expr) bool {
 	uniform, alike := true, true
 	e.EachColumn(func(c *rel.Column) {
 		for _, source := range n.Sources[c] {
-			uniform = uniform && source.Class == c.Class && slices.Contains([]dialect.Class{dialect.String, dialect.Integer, dialect.Date, dialect.Timestamp}, c.Class)
+			uniform = uniform && source.Class == c.Class && sureOfClass(source) && slices.Contains([]dialect.Class{dialect.String, dialect.Integer, dialect.Date, dialect.Timestamp}, c.Class)
 			alike = alike && !slices.ContainsFunc(firstKnown(n.Sources[c]), func(other *rel.Expr) bool { return !comparesAlike(source, other) })
 		}
 	})
 	return alike && (steady(e, isRef) || uniform && n.All && n.Kind == parse.Union)
+}
+
+// sureOfClass is false where a class is only a guess at the type: a date plus an interval is a timestamp.
+func sureOfClass(e *rel.Expr) bool {
+	if e.Kind != rel.Ref {
+		return e.Class == dialect.String || slices.Contains([]string{"cast", "date", "count", "row_number"}, e.Op) ||
+			(e.Op == "min" || e.Op == "max" || e.Op == "coalesce") && all(e.Args, func(arg *rel.Expr) bool { return arg.Class == e.Class && sureOfClass(arg) })
+	}
+	if set, ok := e.Column.Owner.(*rel.SetOp); ok {
+		return all(set.Sources[e.Column], func(source *rel.Expr) bool { return source.Class == e.Class && sureOfClass(source) })
+	}
+	return e.Column.Value == nil || sureOfClass(e.Column.Value)
 }
 
 func firstKnown(values []*rel.Expr) []*rel.Expr {
@@ -55,7 +69,7 @@ func comparesAlike(a, b *rel.Expr) bool {
 	return a.Class == dialect.Unknown || b.Class == dialect.Unknown || (a.Class == dialect.String) == (b.Class == dialect.String)
 }
 
-var nullOnNull = strings.Fields(`cast = <> < <= > >= + - * / like ilike lower upper ->> field`)
+var nullOnNull = strings.Fields(`cast = <> < <= > >= + - * / like ilike lower upper ->> field ` + ifReadable)
 
 // strictIn reports whether an expression is NULL whenever all the columns of a node are.
 func strictIn(e *rel.Expr, n rel.Node) bool {
@@ -76,23 +90,4 @@ func isStrict(e *rel.Expr, isNull func(*rel.Column) bool) bool {
 		return slices.ContainsFunc(e.Args, func(arg *rel.Expr) bool { return isStrict(arg, isNull) })
 	}
 	return false
-}
-
-var total = strings.Fields(`and or not = <> < <= > >= in between like ilike || case coalesce ifnull nvl nullif lower upper trim
-	md5 concat concat_ws left right interval field greatest least`)
-
-// canFail reports whether an expression may raise an error on some row, as a cast of text does.
-func canFail(e *rel.Expr) bool {
-	return e.Has(func(part *rel.Expr) bool {
-		switch {
-		case part.Kind != rel.Scalar || part.IsConstant() || strings.HasPrefix(part.Op, "is ") || slices.Contains(total, part.Op):
-			return false
-		case part.Op == "cast" && (part.Class == dialect.String || part.Class == part.Args[0].Class):
-			return false
-		case isCalendar(part):
-			parses := part.Op == "cast" || strings.HasSuffix(part.Op, "date")
-			return parses && !slices.ContainsFunc(part.Args, func(arg *rel.Expr) bool { return arg.Class.IsTime() })
-		}
-		return true
-	})
 }

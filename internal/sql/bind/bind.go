@@ -232,8 +232,11 @@ func (b *binder) values(v *parse.Values, with *ctes, outer *scope) relation {
 	rows := &rel.Unnest{Operator: rel.Operator{At: v.Start}, Call: rel.From("values", cells...)}
 	rows.Input = blk.place(&rel.Values{Operator: rows.Operator}, cells...)
 	result := relation{node: rows}
-	for range v.Rows[0] {
+	for i := range v.Rows[0] {
 		c := b.column("", rows, rel.From("value"))
+		if !slices.ContainsFunc(v.Rows, func(row []*parse.Expr) bool { return i >= len(row) || row[i].Kind != parse.String }) {
+			c.Class = dialect.String
+		}
 		rows.Columns, result.fields = append(rows.Columns, c), append(result.fields, field{column: c})
 	}
 	// Each warehouse has its own names for them.

@@ -119,6 +119,9 @@ var null = &rel.Expr{Kind: rel.Literal, Op: "null", Text: []string{"null"}}
 
 // commonClass is the class that the values share, if they all have one.
 func commonClass(values []*rel.Expr) dialect.Class {
+	if !slices.ContainsFunc(values, func(e *rel.Expr) bool { return e.Column == nil || e.Column.Value == nil || e.Column.Value.Op != "text" }) {
+		return dialect.String // no other branch gives the literals a type
+	}
 	class := values[0].Class
 	for _, value := range values[1:] {
 		switch {

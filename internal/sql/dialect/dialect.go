@@ -53,6 +53,10 @@ type Dialect struct {
 	RefreshesByUnit bool
 	// MarksRows is true when a table's rows bear a mark that moves with each write, and is far cheaper to read than they are.
 	MarksRows bool
+	// TriesCasts is true when try_cast takes whatever cast does, and DividesByZero when that is no error.
+	TriesCasts, DividesByZero bool
+	// GroupsByKey is true when a GROUP BY that holds a table's primary key need not list its other columns.
+	GroupsByKey bool
 	// NestedRecursion is true when WITH RECURSIVE may appear in a subquery.
 	NestedRecursion bool
 	// OwnOffsets is true when a zoned timestamp is truncated in its own offset, not the connection's zone.

@@ -66,7 +66,7 @@ var Postgres = &Dialect{
 	builtIns:   lazyBuiltIns("postgres"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true, RefreshesByUnit: true, MarksRows: true,
-	EnforcesKeys: true, PrefersDistinctOn: true, MaxName: 63,
+	EnforcesKeys: true, PrefersDistinctOn: true, GroupsByKey: true, MaxName: 63,
 	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}},
 
 	now:       "current_timestamp",
@@ -85,7 +85,7 @@ var DuckDB = &Dialect{
 	Fold: FoldNone, IdentQuote: `"`,
 	builtIns:   lazyBuiltIns("duckdb"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
-	MergeSince: [2]int{1, 10}, NestedRecursion: true, RefreshesByUnit: true,
+	MergeSince: [2]int{1, 10}, NestedRecursion: true, RefreshesByUnit: true, TriesCasts: true, DividesByZero: true,
 	// Version 1.5.1 mistakes one key column for another when QUALIFY is applied to a union.
 	PrefersDistinctOn: true, EnforcesKeys: true, StarWithout: "exclude",
 	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}},
