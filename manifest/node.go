@@ -177,3 +177,11 @@ type Macro struct {
 	// DependsOn holds the unique ids of the macros that this one calls.
 	DependsOn []string
 }
+
+// Label is a node's name, with whatever tells a model from its other versions.
+func (n *Node) Label() string {
+	if n.Version == "" {
+		return n.Name
+	}
+	return n.Name + ".v" + n.Version
+}

@@ -9,8 +9,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/check/audit"
 	"github.com/incrementalize/incrementalize/internal/output/patchdir"
 	"github.com/incrementalize/incrementalize/internal/output/report"
+	"github.com/incrementalize/incrementalize/internal/project"
 )
 
 // fixSuffix tells a fix from a conversion, so that the two can share a folder.
@@ -45,18 +47,18 @@ func (e *environment) audit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	workspace, err := app.Open(options)
+	p, err := app.Open(options)
 	if err != nil {
 		return err
 	}
-	result, err := workspace.Audit(c.Context, files)
+	result, err := app.Audit(c.Context, p, files)
 	if err != nil {
 		return err
 	}
-	if err := e.reportAudit(c.String("format"), workspace, result); err != nil {
+	if err := e.reportAudit(c.String("format"), p, result); err != nil {
 		return err
 	}
-	if err := e.offerFixes(c, workspace, result); err != nil {
+	if err := e.offerFixes(c, p, result); err != nil {
 		return err
 	}
 	if result.Errors() > 0 {
@@ -65,7 +67,7 @@ func (e *environment) audit(c *cli.Context) error {
 	return nil
 }
 
-func (e *environment) reportAudit(format string, workspace *app.Workspace, result *app.Audit) error {
+func (e *environment) reportAudit(format string, p *project.Project, result *audit.Report) error {
 	switch format {
 	case "json":
 		return report.AuditJSON(e.stdout, result)
@@ -74,7 +76,7 @@ func (e *environment) reportAudit(format string, workspace *app.Workspace, resul
 	case "markdown":
 		return report.AuditMarkdown(e.stdout, result)
 	case "sarif":
-		return report.AuditSARIF(e.stdout, result, report.SARIFOptions{Version: currentVersion(), Folder: folderInRepository(workspace.Project.Dir)})
+		return report.AuditSARIF(e.stdout, result, report.SARIFOptions{Version: currentVersion(), Folder: folderInRepository(p.Dir)})
 	}
 	return report.AuditText(e.stdout, result, e.style)
 }
@@ -90,7 +92,7 @@ func folderInRepository(dir string) string {
 }
 
 // offerFixes writes the patches if asked to. It speaks on stderr, which leaves stdout to the report.
-func (e *environment) offerFixes(c *cli.Context, workspace *app.Workspace, result *app.Audit) error {
+func (e *environment) offerFixes(c *cli.Context, p *project.Project, result *audit.Report) error {
 	if c.String("out") == "" {
 		if format := c.String("format"); len(result.Fixes) > 0 && (format == "text" || format == "table") {
 			fmt.Fprintln(e.stderr, "\nSome of these have a mechanical fix. Add --out DIR to write the patches.")
@@ -108,7 +110,7 @@ func (e *environment) offerFixes(c *cli.Context, workspace *app.Workspace, resul
 	for _, node := range result.Selected {
 		scope.Paths = append(scope.Paths, fileStem(node)+fixSuffix)
 	}
-	if !workspace.Narrowed() && !c.Args().Present() {
+	if !p.Narrowed() && !c.Args().Present() {
 		scope.Folders, scope.Obsolete = []string{"."}, func(name string) bool { return strings.HasSuffix(name, fixSuffix) }
 	}
 	if _, err := e.syncPatches(dir, files, scope); err != nil {

@@ -7,9 +7,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/output/git"
+	"github.com/incrementalize/incrementalize/internal/output/origins"
 	"github.com/incrementalize/incrementalize/internal/output/report"
 	"github.com/incrementalize/incrementalize/scoring"
 )
@@ -52,18 +53,18 @@ type commitEntryJSON struct {
 }
 
 func (e *environment) commit(c *cli.Context) error {
-	workspace, scan, err := e.scan(c)
+	p, scan, err := e.scan(c)
 	if err != nil {
 		return err
 	}
 	out := commitJSON{SchemaVersion: 1, Commits: []commitEntryJSON{}, Skipped: []commitEntryJSON{}, HeldBack: []commitEntryJSON{}}
-	options := git.Options{Dir: workspace.Project.Dir, Branch: cmp.Or(c.String("branch"), defaultBranch), Numbered: c.String("branch") == ""}
-	origins := workspace.Origins()
+	options := git.Options{Dir: p.Dir, Branch: cmp.Or(c.String("branch"), defaultBranch), Numbered: c.String("branch") == ""}
+	tracer := origins.New(p)
 	var names []string // of options.Commits
-	inUse := len(workspace.RefreshedByUnit()) > 0
+	inUse := len(p.RefreshedByUnit()) > 0
 	needsMacros := inUse
 	for _, r := range scan.Assessed() {
-		name := app.Name(r.Node)
+		name := r.Node.Label()
 		if problem := whyNoPatch(r); problem != "" {
 			out.Skipped = append(out.Skipped, commitEntryJSON{Model: name, Reason: problem})
 		}
@@ -74,16 +75,16 @@ func (e *environment) commit(c *cli.Context) error {
 			out.HeldBack = append(out.HeldBack, commitEntryJSON{Model: name, Reason: reason})
 			continue
 		}
-		basis, err := origins.Of(r.Node)
+		basis, err := tracer.Of(r.Node)
 		if err != nil {
 			out.Skipped = append(out.Skipped, commitEntryJSON{Model: name, Reason: err.Error()})
 			continue
 		}
 		if r.NeedsMacros() && scan.Macros != nil {
 			// The first commit brings the file, so HEAD need not have it.
-			basis.Files, needsMacros = slices.DeleteFunc(basis.Files, func(file string) bool { return file == workspace.MacroPath() }), true
+			basis.Files, needsMacros = slices.DeleteFunc(basis.Files, func(file string) bool { return file == p.MacroPath() }), true
 		} else if r.NeedsMacros() {
-			basis.Files = append(basis.Files, workspace.MacroPath())
+			basis.Files = append(basis.Files, p.MacroPath())
 		}
 		names = append(names, name)
 		options.Commits = append(options.Commits, git.Change{Message: e.secrets.Hide(report.CommitMessage(r)), Files: r.Patch.Files, Basis: basis})
@@ -120,10 +121,10 @@ func (e *environment) commit(c *cli.Context) error {
 }
 
 // holdBack returns why the flags do not ask for a patch, or "".
-func holdBack(r *app.Recommendation, investigate, verifiedOnly bool) string {
+func holdBack(r *assess.Recommendation, investigate, verifiedOnly bool) string {
 	switch {
 	case r.Status == scoring.Investigate && !investigate:
-		return "it has an open risk; `incrementalize explain " + report.ShellWord(app.Name(r.Node)) + "` says what would close it, and --include-investigate commits it anyway"
+		return "it has an open risk; `incrementalize explain " + report.ShellWord(r.Node.Label()) + "` says what would close it, and --include-investigate commits it anyway"
 	case verifiedOnly && (r.Verdict == nil || r.Verdict.Outcome != ledger.Verified):
 		return "it has not been verified; run `incrementalize verify`"
 	}

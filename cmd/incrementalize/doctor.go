@@ -27,7 +27,7 @@ func (e *environment) doctor(c *cli.Context) error {
 	if err = errors.Join(err, wantArguments(c, 0, 0)); err != nil {
 		return err
 	}
-	checks := app.Diagnose(c.Context, options)
+	checks := app.Doctor(c.Context, options)
 	e.endProgress()
 	if err := c.Err(); err != nil {
 		return err

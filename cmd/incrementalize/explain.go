@@ -9,8 +9,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/output/report"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/project"
 	"github.com/incrementalize/incrementalize/manifest"
 )
 
@@ -41,12 +43,9 @@ func (e *environment) explain(c *cli.Context) error {
 	}
 	name := c.Args().First()
 	options.Select, options.Exclude, options.Warn = []string{name}, nil, nil
-	workspace, err := app.Open(options)
-	if err == nil {
-		defer workspace.Close()
-		if len(workspace.Models("table"))+len(workspace.RefreshedByUnit()) == 0 {
-			err = notATable(workspace, name)
-		}
+	p, err := app.Open(options)
+	if err == nil && len(p.Models("table"))+len(p.RefreshedByUnit()) == 0 {
+		err = notATable(p, name)
 	}
 	// A table model wins over a rule of the same name, and a rule needs no project.
 	if rule, isRule := rules.Lookup(rules.Code(name)); err != nil && isRule {
@@ -54,11 +53,11 @@ func (e *environment) explain(c *cli.Context) error {
 	} else if err != nil {
 		return err
 	}
-	workspace.Warn = e.warn
+	p.Log.Warn = e.warn
 	if c.Bool("plan") {
-		return e.explainPlans(c, workspace)
+		return e.explainPlans(c, p, options)
 	}
-	scan, err := workspace.Scan(c.Context)
+	scan, err := app.Scan(c.Context, p, options)
 	e.endProgress()
 	if err != nil || c.Bool("dry-run") {
 		return err
@@ -69,13 +68,14 @@ func (e *environment) explain(c *cli.Context) error {
 	return e.explainModels(scan, c.String("format"))
 }
 
-func (e *environment) explainPlans(c *cli.Context, workspace *app.Workspace) error {
+func (e *environment) explainPlans(c *cli.Context, p *project.Project, options app.Options) error {
 	if format := c.String("format"); format != "text" && format != "table" || c.Bool("plain") {
 		return errors.New("--plan shows an exact patch's plan, as text; leave out --plain and --format")
 	}
 	var plans []string
-	for _, node := range slices.Concat(workspace.Models("table"), workspace.RefreshedByUnit()) {
-		plans = append(plans, report.Plan(app.Name(node), workspace.PlanToShow(c.Context, node), workspace.Dialect))
+	models := slices.Concat(p.Models("table"), p.RefreshedByUnit())
+	for i, plan := range app.Plans(c.Context, p, options, models) {
+		plans = append(plans, report.Plan(models[i].Label(), plan, p.Dialect))
 	}
 	e.endProgress()
 	_, err := fmt.Fprint(e.stdout, strings.Join(plans, "\n"))
@@ -93,7 +93,7 @@ func (e *environment) explainRule(rule rules.Rule, format string) error {
 }
 
 // explainModels has more than one to show for a model with versions.
-func (e *environment) explainModels(scan *app.Scan, format string) error {
+func (e *environment) explainModels(scan *assess.Scan, format string) error {
 	switch format {
 	case "json":
 		return report.JSON(e.stdout, scan)
@@ -117,13 +117,13 @@ func (e *environment) explainModels(scan *app.Scan, format string) error {
 	return nil
 }
 
-func notATable(workspace *app.Workspace, name string) error {
-	for _, node := range workspace.Manifest.Nodes {
+func notATable(p *project.Project, name string) error {
+	for _, node := range p.Manifest.Nodes {
 		switch {
-		case !workspace.Selection.Has(node.UniqueID):
+		case !p.Selection.Has(node.UniqueID):
 		case node.Kind != manifest.Model:
 			return fmt.Errorf("%s is a %s, and only table models are assessed; `incrementalize scan` lists them", name, node.Kind)
-		case node.Package != workspace.Manifest.ProjectName:
+		case node.Package != p.Manifest.ProjectName:
 			return fmt.Errorf("%s belongs to the package %s, whose files are not the project's to patch", name, node.Package)
 		case node.Config.Materialized == "incremental":
 			return fmt.Errorf("%s is already incremental; check it with `incrementalize audit --select %[1]s`", name)

@@ -12,9 +12,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
 	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/project"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -57,7 +59,7 @@ var (
 	textOrJSON = []string{"text", "json"}
 	strategies = []string{
 		string(scoring.Merge), string(scoring.DeleteInsert), string(scoring.Append), string(scoring.InsertOverwrite), string(scoring.Microbatch),
-		string(app.Survivors), string(app.SurvivorsSplit),
+		string(assess.Survivors), string(assess.SurvivorsSplit),
 	}
 )
 
@@ -163,26 +165,26 @@ func acceptedRisks(names []string) ([]rules.Code, error) {
 	return codes, nil
 }
 
-// open loads the project that a command's flags name. The caller closes it.
-func (e *environment) open(c *cli.Context) (*app.Workspace, error) {
+// open loads the project that a command's flags name.
+func (e *environment) open(c *cli.Context) (*project.Project, app.Options, error) {
 	if err := wantArguments(c, 0, 0); err != nil {
-		return nil, err
+		return nil, app.Options{}, err
 	}
 	options, err := e.options(c)
 	if err != nil {
-		return nil, err
+		return nil, options, err
 	}
-	return app.Open(options)
+	p, err := app.Open(options)
+	return p, options, err
 }
 
-// scan assesses the project, and closes the connection so that dbt can have the warehouse back.
-func (e *environment) scan(c *cli.Context) (*app.Workspace, *app.Scan, error) {
-	workspace, err := e.open(c)
+// scan assesses the project that a command's flags name.
+func (e *environment) scan(c *cli.Context) (*project.Project, *assess.Scan, error) {
+	p, options, err := e.open(c)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer workspace.Close()
 	defer e.endProgress()
-	scan, err := workspace.Scan(c.Context)
-	return workspace, scan, err
+	scan, err := app.Scan(c.Context, p, options)
+	return p, scan, err
 }

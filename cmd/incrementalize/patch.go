@@ -10,9 +10,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/output/patchdir"
 	"github.com/incrementalize/incrementalize/internal/output/report"
+	"github.com/incrementalize/incrementalize/internal/project"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/rewrite"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -41,18 +42,18 @@ func patchCommand(env *environment) *cli.Command {
 }
 
 func (e *environment) patch(c *cli.Context) error {
-	workspace, scan, err := e.scan(c)
+	p, scan, err := e.scan(c)
 	if err != nil {
 		return err
 	}
 	dir := e.absolute(c.String("out"))
 	if c.String("out") == "" {
-		dir = filepath.Join(workspace.Project.TargetDir, "incrementalize")
+		dir = filepath.Join(p.TargetDir, "incrementalize")
 	}
 	var files []patchdir.File
 	for _, r := range scan.Assessed() {
 		if reason := whyNoPatch(r); reason != "" {
-			e.warn(app.Name(r.Node) + " has no patch: " + reason)
+			e.warn(r.Node.Label() + " has no patch: " + reason)
 		}
 		if !r.HasPatch() {
 			continue
@@ -67,14 +68,14 @@ func (e *environment) patch(c *cli.Context) error {
 	if scan.Macros != nil {
 		all = append(all, patchdir.File{Path: macrosFile, Subject: "the macro file that exact patches call", Body: scan.Macros.Diff()})
 	}
-	if len(scan.Assessed()) > 0 || !workspace.Narrowed() {
+	if len(scan.Assessed()) > 0 || !p.Narrowed() {
 		var summary strings.Builder
 		if err := report.Markdown(&summary, scan); err != nil {
 			return err
 		}
 		all = append(all, patchdir.File{Path: summaryFile, Subject: "the models of its latest run", Body: e.secrets.Hide(summary.String())})
 	}
-	edited, err := e.syncPatches(dir, all, patchScope(workspace))
+	edited, err := e.syncPatches(dir, all, patchScope(p))
 	if err != nil {
 		return err
 	}
@@ -92,7 +93,7 @@ func (e *environment) patch(c *cli.Context) error {
 
 // whyNoPatch explains a missing patch that someone is counting on: a file is in the way, or a converted model has been
 // edited into one that cannot be planned.
-func whyNoPatch(r *app.Recommendation) string {
+func whyNoPatch(r *assess.Recommendation) string {
 	if problem := r.FileProblem(); problem != "" || r.Outdated == "" || r.HasPatch() {
 		return problem
 	}
@@ -107,13 +108,13 @@ func whyNoPatch(r *app.Recommendation) string {
 
 // patchScope covers the selected models. Only a run over the whole project clears the patches that belong to no
 // model. The fixes that `audit` wrote to the same folder are not its business.
-func patchScope(workspace *app.Workspace) patchdir.Scope {
+func patchScope(p *project.Project) patchdir.Scope {
 	var scope patchdir.Scope
-	for _, node := range workspace.SelectedModels() {
+	for _, node := range p.SelectedModels() {
 		name := fileStem(node) + patchSuffix
 		scope.Paths = append(scope.Paths, name, path.Join(investigateFolder, name))
 	}
-	if !workspace.Narrowed() {
+	if !p.Narrowed() {
 		scope.Folders = []string{".", investigateFolder}
 		scope.Obsolete = func(name string) bool {
 			return strings.HasSuffix(name, patchSuffix) && !strings.HasSuffix(name, fixSuffix)
@@ -144,7 +145,7 @@ func (e *environment) syncPatches(dir string, files []patchdir.File, scope patch
 
 // patchFile names a patch after its model's file.
 func patchFile(node *manifest.Node, patch rewrite.Patch, label string) patchdir.File {
-	return patchdir.File{Path: fileStem(node) + patchSuffix, Subject: printable(app.Name(node)) + " (" + label + ")", Body: patch.Diff()}
+	return patchdir.File{Path: fileStem(node) + patchSuffix, Subject: printable(node.Label()) + " (" + label + ")", Body: patch.Diff()}
 }
 
 func fileStem(node *manifest.Node) string {

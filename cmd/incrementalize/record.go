@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/output/report"
 )
@@ -41,12 +42,11 @@ type recordEntryJSON struct {
 }
 
 func (e *environment) record(c *cli.Context) error {
-	workspace, err := e.open(c)
+	p, options, err := e.open(c)
 	if err != nil {
 		return err
 	}
-	defer workspace.Close()
-	recorded, err := workspace.Record(c.Context)
+	recorded, err := app.Record(c.Context, p, options)
 	e.endProgress()
 	if len(recorded) == 0 && err != nil || c.Bool("dry-run") {
 		return err
@@ -58,7 +58,7 @@ func (e *environment) record(c *cli.Context) error {
 	return cmp.Or(err, failure)
 }
 
-func recordsAsJSON(recorded []app.Recorded) recordJSON {
+func recordsAsJSON(recorded []assess.Recorded) recordJSON {
 	out := recordJSON{SchemaVersion: 1, Records: []recordEntryJSON{}}
 	for _, r := range recorded {
 		entry := recordEntryJSON{Model: r.Node.Name, UniqueID: r.Node.UniqueID, Added: r.Added, Rows: r.Rows}
@@ -70,7 +70,7 @@ func recordsAsJSON(recorded []app.Recorded) recordJSON {
 	return out
 }
 
-func recordsAsText(recorded []app.Recorded) string {
+func recordsAsText(recorded []assess.Recorded) string {
 	var text strings.Builder
 	added, fingerprinted := 0, 0
 	for _, r := range recorded {
@@ -91,7 +91,7 @@ func recordsAsText(recorded []app.Recorded) string {
 		default:
 			change = fmt.Sprintf("%+d since the last", r.Change.RowDelta)
 		}
-		fmt.Fprintf(&text, "%s: %s rows, %s\n", printable(app.Name(r.Node)), humanize.Comma(*r.Rows), change)
+		fmt.Fprintf(&text, "%s: %s rows, %s\n", printable(r.Node.Label()), humanize.Comma(*r.Rows), change)
 	}
 	switch {
 	case len(recorded) == 0:

@@ -16,6 +16,7 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/evidence/fingerprint"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/project/identity"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 )
 
@@ -77,7 +78,7 @@ func BenchmarkRecordAfterAYear(b *testing.B) {
 func writeYear(b *testing.B, project *projecttest.Project, names []string) {
 	b.Helper()
 	const batch = 13
-	w := openWorkspace(b, project)
+	w := openProject(b, project)
 	folder := func(name string) string { return project.Path(ledger.Dir + "/models/model.shop." + name) }
 	add := func(name string, from, to int) {
 		node := w.Manifest.Node("model.shop." + name)
@@ -114,10 +115,10 @@ func BenchmarkRecordedChain(b *testing.B) {
 			}
 			return fmt.Sprintf("select event_id, amount, _loaded_at from {{ ref('m%d') }}", i-1)
 		})
-		w := openWorkspace(b, project)
+		w := openProject(b, project)
 		for _, node := range w.Models("table") {
 			_, err := w.Ledger.Add(ledger.Record{
-				UniqueID: node.UniqueID, Relation: w.Relation(node), Definition: w.Definition(node), BuildID: "first", BuiltAt: firstBuild,
+				UniqueID: node.UniqueID, Relation: w.Relation(node), Definition: identity.NewHasher(w).Definition(node), BuildID: "first", BuiltAt: firstBuild,
 				Builds: []ledger.Build{{Start: firstBuild, Seconds: 1}}, Snapshot: &fingerprint.Snapshot{},
 			})
 			must(b, err)

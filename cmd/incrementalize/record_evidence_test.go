@@ -14,8 +14,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/evidence/fingerprint"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/project"
+	"github.com/incrementalize/incrementalize/internal/project/identity"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/internal/warehouse/duckdb"
@@ -154,16 +157,16 @@ func TestFormat1KeepsWhatItProved(t *testing.T) {
 func TestAVerdictOfFormat1StillCounts(t *testing.T) {
 	t.Parallel()
 	f := newFeeds(t, "current_date")
-	w := openWorkspace(t, f.Project)
-	scan, err := w.Scan(t.Context())
+	w := openProject(t, f.Project)
+	scan, err := app.Scan(t.Context(), w, app.Options{Plain: true, Offline: true, IgnoreROI: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	plain := scan.Recommendations[slices.IndexFunc(scan.Recommendations, func(r *app.Recommendation) bool { return r.Node.Name == "plain" })]
+	plain := scan.Recommendations[slices.IndexFunc(scan.Recommendations, func(r *assess.Recommendation) bool { return r.Node.Name == "plain" })]
 	// The second is the model's definition in testdata/ledger/v1-feeds.
 	for i, definition := range []string{"of other SQL", "806b6a411fe84bfa491c68eee12998da"} {
 		verdict := ledger.Verdict{
-			UniqueID: plain.Node.UniqueID, PatchHash: app.PatchHash(*plain.Patch), Definition: definition, Outcome: ledger.Diverged, Mode: ledger.Replay, At: firstBuild,
+			UniqueID: plain.Node.UniqueID, PatchHash: identity.PatchHash(*plain.Patch), Definition: definition, Outcome: ledger.Diverged, Mode: ledger.Replay, At: firstBuild,
 		}
 		if err := w.Ledger.AddVerdict(verdict); err != nil {
 			t.Fatal(err)
@@ -216,19 +219,19 @@ func TestOnlyTheTimesThatAPlanFollowsAreStored(t *testing.T) {
 
 func lastSnapshot(t *testing.T, project *projecttest.Project, name string) *fingerprint.Snapshot {
 	t.Helper()
-	w := openWorkspace(t, project)
+	w := openProject(t, project)
 	node := w.Manifest.Node("model.shop." + name)
 	model := w.Ledger.Read(node.UniqueID)
-	snapshot := model.LastSnapshot(model.Evidence(w.Relation(node), w.Definition(node)))
+	snapshot := model.LastSnapshot(model.Evidence(w.Relation(node), identity.NewHasher(w).Definition(node)))
 	if snapshot == nil {
 		t.Fatalf("%s has no snapshot", name)
 	}
 	return snapshot
 }
 
-func openWorkspace(t testing.TB, project *projecttest.Project) *app.Workspace {
+func openProject(t testing.TB, project *projecttest.Project) *project.Project {
 	t.Helper()
-	options := app.Options{Plain: true, Offline: true, IgnoreROI: true}
+	var options app.Options
 	options.ProjectDir, options.Getenv = project.Dir, func(string) (string, bool) { return "", false }
 	w, err := app.Open(options)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/check/verify"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/output/report"
+	"github.com/incrementalize/incrementalize/internal/project"
 )
 
 func verifyCommand(env *environment) *cli.Command {
@@ -80,15 +81,14 @@ func (e *environment) verify(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	workspace, err := e.open(c)
+	p, options, err := e.open(c)
 	if err != nil {
 		return err
 	}
-	defer workspace.Close()
 	if c.Bool("clean") {
-		return e.cleanScratch(c, workspace, how)
+		return e.cleanScratch(c, p, options, how)
 	}
-	results, err := workspace.Verify(ctx, how)
+	results, err := app.Verify(ctx, p, options, how)
 	if e.endProgress(); err != nil && len(results) == 0 {
 		return err
 	}
@@ -128,8 +128,8 @@ func (e *environment) writeVerifications(c *cli.Context, results []*verify.Resul
 	return err
 }
 
-func (e *environment) cleanScratch(c *cli.Context, workspace *app.Workspace, how app.VerifyOptions) error {
-	schema, dropped, err := workspace.CleanScratch(c.Context, how)
+func (e *environment) cleanScratch(c *cli.Context, p *project.Project, options app.Options, how app.VerifyOptions) error {
+	schema, dropped, err := app.CleanScratch(c.Context, p, options, how)
 	switch e.endProgress(); {
 	case err != nil:
 		return err

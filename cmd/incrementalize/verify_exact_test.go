@@ -11,8 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess/planner"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/project/catalog"
 	"github.com/incrementalize/incrementalize/internal/testkit/dbttest"
 	"github.com/incrementalize/incrementalize/internal/testkit/warehousetest/pgserver"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -63,13 +65,13 @@ func TestVerifyProvesExactPatches(t *testing.T) {
 
 func TestVerifyJudgesConvertedModels(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, p *dbttest.Project, unchanged func()) {
-		workspace, err := app.Open(app.Options{LocateOptions: manifest.LocateOptions{WorkDir: p.Dir}})
+		loaded, err := app.Open(app.Options{LocateOptions: manifest.LocateOptions{WorkDir: p.Dir}})
 		if err != nil {
 			t.Fatal(err)
 		}
 		// Each is the model `joined` with its plan edited, and pinned again.
 		convert := func(name, more string, edit func(orders, customers *emit.Watch)) {
-			planned := workspace.PlanExact(workspace.Manifest.Node("model.shop.joined"))
+			planned := planner.New(loaded, catalog.New(loaded)).Plan(loaded.Manifest.Node("model.shop.joined"), true)
 			plan := *planned.Plan
 			edit(&plan.Watches[0], &plan.Watches[1])
 			plan.Watches = slices.DeleteFunc(plan.Watches, func(w emit.Watch) bool { return w.Input == "" })

@@ -7,64 +7,50 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/assess/planner"
 	"github.com/incrementalize/incrementalize/internal/check/audit"
+	"github.com/incrementalize/incrementalize/internal/notice"
 	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/project"
+	"github.com/incrementalize/incrementalize/internal/project/catalog"
+	"github.com/incrementalize/incrementalize/internal/project/edit"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/rewrite"
 )
 
-// Audit is what `audit` found in a project.
-type Audit struct {
-	Project, Adapter string
-	// Models counts the models that were audited, views aside.
-	Models int
-	// Selected holds the models that were looked at.
-	Selected []*manifest.Node
-	// Findings are in the order of their files and lines. Those that a model's meta silences are in Silenced instead.
-	Findings, Silenced []audit.Finding
-	Fixes              []Fix
-}
-
-// Fix is the patch that mends one model's mechanical faults.
-type Fix struct {
-	Node  *manifest.Node
-	Patch rewrite.Patch
-}
-
-// Errors counts the findings that mean wrong rows or a failed build.
-func (a *Audit) Errors() int {
-	n := 0
-	for _, f := range a.Findings {
-		if f.IsError() {
-			n++
-		}
-	}
-	return n
-}
-
 // Audit checks the root project's selected models. It reads only files, and never connects.
 //
 // Files, if any, are absolute paths that narrow the selection, as a pre-commit hook passes them.
-func (w *Workspace) Audit(ctx context.Context, files []string) (*Audit, error) {
-	changed := w.modelsIn(files)
+func Audit(ctx context.Context, p *project.Project, files []string) (*audit.Report, error) {
+	changed := modelsIn(p, files)
 	audited := func(node *manifest.Node) bool {
 		kind := node.Config.Materialized
-		return audit.Covers(kind) && w.isSelected(node, kind) && node.Package == w.Manifest.ProjectName && (changed == nil || changed[node])
+		return audit.Covers(kind) && p.IsSelected(node, kind) && node.Package == p.Manifest.ProjectName && (changed == nil || changed[node])
 	}
-	nodes := slices.DeleteFunc(slices.Clone(w.Manifest.Nodes), func(node *manifest.Node) bool { return !audited(node) })
+	nodes := slices.DeleteFunc(slices.Clone(p.Manifest.Nodes), func(node *manifest.Node) bool { return !audited(node) })
 	slices.SortStableFunc(nodes, func(a, b *manifest.Node) int { return cmp.Compare(a.Path, b.Path) })
-	out, project := &Audit{Project: w.Manifest.ProjectName, Adapter: w.Manifest.Adapter, Selected: nodes}, w.newLineage()
+	out := &audit.Report{Project: p.Manifest.ProjectName, Adapter: p.Manifest.Adapter, Selected: nodes}
+	plans := planner.New(p, catalog.New(p))
+	a := &auditor{project: p, files: edit.NewFiles(p), planner: plans, lineage: plans.Lineage()}
 	for _, node := range nodes {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		w.addResult(out, node, audit.Run(w.auditModel(node, project)))
+		a.addResult(out, node, audit.Run(a.model(node)))
 	}
 	return out, nil
 }
 
-func (w *Workspace) addResult(out *Audit, node *manifest.Node, result audit.Result) {
+// auditor gathers what the audit needs to know of each model.
+type auditor struct {
+	project *project.Project
+	files   *edit.Files
+	planner *planner.Planner
+	lineage *lineage.Project
+}
+
+func (a *auditor) addResult(out *audit.Report, node *manifest.Node, result audit.Result) {
 	if node.Config.Materialized != "view" {
 		out.Models++
 	}
@@ -76,23 +62,23 @@ func (w *Workspace) addResult(out *Audit, node *manifest.Node, result audit.Resu
 		}
 	}
 	if result.Patch != nil {
-		w.place(result.Patch)
-		out.Fixes = append(out.Fixes, Fix{Node: node, Patch: *result.Patch})
+		a.files.Place(result.Patch)
+		out.Fixes = append(out.Fixes, audit.Fix{Node: node, Patch: *result.Patch})
 	}
 	for _, code := range node.Config.Silenced {
 		if _, known := rules.Lookup(rules.Code(code)); !known {
-			w.warnf("%s silences %q, which is not a rule; use the code that `incrementalize audit` prints", Name(node), code)
+			a.project.Log.Warnf("%s silences %q, which is not a rule; use the code that `incrementalize audit` prints", node.Label(), code)
 		}
 	}
 }
 
-func (w *Workspace) auditModel(node *manifest.Node, project *lineage.Project) *audit.Model {
+func (a *auditor) model(node *manifest.Node) *audit.Model {
 	m := &audit.Model{
-		Node: node, Manifest: w.Manifest, Source: node.RawCode, Project: project,
-		Line: func(offset int) int { return w.line(node, offset).Number },
-		Var:  w.varExpression, ByUnit: w.auditByUnit(node),
+		Node: node, Manifest: a.project.Manifest, Source: node.RawCode, Project: a.lineage,
+		Line: func(offset int) int { return a.files.Line(node, offset).Number },
+		Var:  a.project.VarExpression, ByUnit: a.byUnit(node),
 	}
-	if file, err := w.ReadFile(node.Path); err == nil {
+	if file, err := a.project.ReadFile(node.Path); err == nil {
 		m.Source, m.OnDisk, m.Stale = file, true, node.RawCode != "" && !rewrite.Matches(file, node.RawCode)
 	}
 	return m
@@ -100,19 +86,19 @@ func (w *Workspace) auditModel(node *manifest.Node, project *lineage.Project) *a
 
 // modelsIn returns the models that some files hold. It returns nil, for all of them, when there are no files or when
 // one may affect any model, as a macro or YAML can.
-func (w *Workspace) modelsIn(files []string) map[*manifest.Node]bool {
+func modelsIn(p *project.Project, files []string) map[*manifest.Node]bool {
 	if len(files) == 0 {
 		return nil
 	}
 	byPath := map[string]*manifest.Node{}
-	for _, node := range w.Manifest.Nodes {
-		if node.Kind == manifest.Model && node.Package == w.Manifest.ProjectName {
+	for _, node := range p.Manifest.Nodes {
+		if node.Kind == manifest.Model && node.Package == p.Manifest.ProjectName {
 			byPath[node.Path] = node
 		}
 	}
 	models, everything := map[*manifest.Node]bool{}, false
 	for _, file := range files {
-		relative, err := filepath.Rel(resolved(w.Project.Dir), resolved(file))
+		relative, err := filepath.Rel(resolved(p.Dir), resolved(file))
 		if err != nil || !filepath.IsLocal(relative) {
 			continue
 		}
@@ -122,8 +108,8 @@ func (w *Workspace) modelsIn(files []string) map[*manifest.Node]bool {
 			continue
 		}
 		everything = true
-		if source, _ := w.ReadFile(relative); strings.Contains(source, "is_incremental") && !strings.Contains(source, "endmacro") && filepath.Ext(file) == ".sql" {
-			w.warnf("%s is not in the manifest, so it was not audited; run `dbt parse` first", relative)
+		if source, _ := p.ReadFile(relative); strings.Contains(source, "is_incremental") && !strings.Contains(source, "endmacro") && filepath.Ext(file) == ".sql" {
+			p.Log.Warnf("%s is not in the manifest, so it was not audited; run `dbt parse` first", relative)
 		}
 	}
 	if everything {
@@ -137,4 +123,28 @@ func resolved(path string) string {
 		return target
 	}
 	return path
+}
+
+// byUnit gathers what the audit needs to know of a model that has an exact patch. It is nil for any other.
+func (a *auditor) byUnit(node *manifest.Node) (facts *audit.ByUnit) {
+	if !audit.IsByUnit(node) {
+		return nil
+	}
+	facts = &audit.ByUnit{}
+	defer func() {
+		if fault := recover(); fault != nil {
+			facts.Unchecked = notice.Fault(fault)
+		}
+	}()
+	if patch := a.files.MacroPatch(); patch != nil && patch.Files[0].Created {
+		facts.MissingFile = patch.Files[0].Path
+	}
+	if _, err := a.project.Source(node); err != nil {
+		facts.Unchecked = err.Error()
+	} else if f := a.planner.Fit(node); f.Fresh.Text == nil {
+		facts.Unchecked = f.Fresh.Findings[0].Detail
+	} else {
+		facts.Misfit = f.Misfit
+	}
+	return facts
 }

@@ -37,7 +37,12 @@ func TestProbesRecordsAndPatchesRunOnEveryBackend(t *testing.T) {
 			inSession := moveIntoSession(project, session, "orders", "all_orders", "daily", "per_shopper")
 			manifest := project.ReadFile("target/manifest.json")
 
-			var workspace *app.Workspace
+			options := app.Options{Plain: true, IgnoreROI: true, History: []string{"none.csv"}, Warn: func(message string) {
+				if !strings.Contains(message, "none.csv") {
+					t.Error(message)
+				}
+			}}
+			options.Use(session.Warehouse)
 			for day := 60; day <= 63; day++ {
 				session.Create(t, "orders", "order_id integer, shop_id integer, user_id integer, amount integer, created_at timestamp, updated_at timestamp", ordersUntil(day)...)
 				for name, sql := range backendModels {
@@ -45,17 +50,11 @@ func TestProbesRecordsAndPatchesRunOnEveryBackend(t *testing.T) {
 				}
 				project.WriteFile("target/manifest.json", strings.NewReplacer(`"first"`, fmt.Sprintf(`"day %d"`, day), "06:00:00Z", fmt.Sprintf("06:%02d:00Z", day-60)).Replace(manifest))
 				project.WriteFile("none.csv", "query_id,query_text,execution_status,start_time,execution_time\n")
-				workspace = open(t, project, app.Options{Plain: true, IgnoreROI: true, History: []string{"none.csv"}, Warn: func(message string) {
-					if !strings.Contains(message, "none.csv") {
-						t.Error(message)
-					}
-				}})
-				workspace.Use(session.Warehouse)
-				if _, err := workspace.Record(t.Context()); err != nil {
+				if _, err := app.Record(open(t, project, options)); err != nil {
 					t.Fatal(err)
 				}
 			}
-			result, err := workspace.Scan(t.Context())
+			result, err := app.Scan(open(t, project, options))
 			if err != nil {
 				t.Fatal(err)
 			}

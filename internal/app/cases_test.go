@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -13,6 +14,8 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
+	"github.com/incrementalize/incrementalize/internal/project"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
@@ -21,22 +24,21 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the expectations in testdata/cases")
 
-func open(t testing.TB, project *projecttest.Project, options app.Options) *app.Workspace {
+// open returns a command's arguments.
+func open(t testing.TB, project *projecttest.Project, options app.Options) (context.Context, *project.Project, app.Options) {
 	t.Helper()
 	options.ProjectDir, options.WorkDir = project.Dir, project.Dir
 	options.Getenv = func(string) (string, bool) { return "", false }
-	workspace, err := app.Open(options)
+	loaded, err := app.Open(options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return workspace
+	return t.Context(), loaded, options
 }
 
-func scan(t testing.TB, project *projecttest.Project, options app.Options) *app.Scan {
+func scan(t testing.TB, project *projecttest.Project, options app.Options) *assess.Scan {
 	t.Helper()
-	workspace := open(t, project, options)
-	defer workspace.Close()
-	result, err := workspace.Scan(t.Context())
+	result, err := app.Scan(open(t, project, options))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,7 +75,8 @@ func runCase(t *testing.T, path string) {
 	}
 	recommendations := scan(t, project, options).Recommendations
 	if project.Dialect == dialect.DuckDB {
-		execute(t, project, open(t, project, options), archive, recommendations)
+		_, loaded, _ := open(t, project, options)
+		execute(t, project, loaded, archive, recommendations)
 	}
 	slices.SortFunc(recommendations, byName)
 	got := map[string]string{}
@@ -100,9 +103,9 @@ func runCase(t *testing.T, path string) {
 	}
 }
 
-func byName(a, b *app.Recommendation) int { return strings.Compare(a.Node.Name, b.Node.Name) }
+func byName(a, b *assess.Recommendation) int { return strings.Compare(a.Node.Name, b.Node.Name) }
 
-func verdict(r *app.Recommendation) string {
+func verdict(r *assess.Recommendation) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %s", r.Node.Name, r.Status)
 	if r.Status != scoring.DoNotRecommend {
@@ -123,7 +126,7 @@ func verdict(r *app.Recommendation) string {
 }
 
 // checkBothBranches requires that a full refresh runs the original SQL, and that an incremental run is still SQL.
-func checkBothBranches(t *testing.T, project *projecttest.Project, r *app.Recommendation) {
+func checkBothBranches(t *testing.T, project *projecttest.Project, r *assess.Recommendation) {
 	t.Helper()
 	source := r.Patch.Files[0].After
 	if strings.Contains(source, "{% macro") || r.Node.CompiledCode == "" || !r.Understood {

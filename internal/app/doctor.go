@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/project"
+	"github.com/incrementalize/incrementalize/internal/project/past"
+	"github.com/incrementalize/incrementalize/internal/warehouse/connect"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/telemetry"
 )
@@ -30,21 +33,21 @@ type Check struct {
 	Remedy string      `json:"remedy"`
 }
 
-// Diagnose checks each source of evidence, and says what a missing one would add.
-func Diagnose(ctx context.Context, options Options) []Check {
-	project, err := manifest.Locate(options.LocateOptions)
+// Doctor checks each source of evidence, and says what a missing one would add.
+func Doctor(ctx context.Context, options Options) []Check {
+	located, err := manifest.Locate(options.LocateOptions)
 	if err != nil {
 		return []Check{{Name: "project", Result: Failed, Detail: err.Error()}}
 	}
-	checks := []Check{{Name: "project", Result: Passed, Detail: project.Name + " in " + project.Dir}}
-	if w, err := Open(options); err != nil {
+	checks := []Check{{Name: "project", Result: Passed, Detail: located.Name + " in " + located.Dir}}
+	if p, err := Open(options); err != nil {
 		checks = append(checks, Check{Name: "artifacts", Result: Failed, Detail: err.Error()})
 	} else {
-		checks = append(checks, w.checkArtifacts()...)
-		checks = append(checks, w.checkExports(ctx)...)
-		checks = append(checks, w.checkLedger())
+		checks = append(checks, checkArtifacts(p, options.Offline)...)
+		checks = append(checks, checkExports(ctx, options.history())...)
+		checks = append(checks, checkLedger(p.Ledger))
 	}
-	checks = append(checks, checkWarehouse(ctx, project, options)...)
+	checks = append(checks, checkWarehouse(ctx, located, options)...)
 	return append(checks, checkProgram("git", "commit"), checkProgram("dbt", "verify"))
 }
 
@@ -55,37 +58,37 @@ func check(name string, ok bool, detail, remedy string) Check {
 	return Check{Name: name, Result: Missing, Detail: detail, Remedy: remedy}
 }
 
-func (w *Workspace) checkArtifacts() []Check {
-	m, tables := w.Manifest, w.Models("table")
+func checkArtifacts(p *project.Project, offline bool) []Check {
+	m, tables := p.Manifest, p.Models("table")
 	uncompiled, stale := 0, 0
-	for _, node := range w.Upstream(tables) {
+	for _, node := range p.Upstream(tables) {
 		if node.Kind == manifest.Model && node.CompiledCode == "" {
 			uncompiled++
 		}
 	}
 	for _, node := range tables {
-		if _, err := w.Source(node); err != nil {
+		if _, err := p.Source(node); err != nil {
 			stale++
 		}
 	}
-	timings, catalog := strings.Join(w.Artifacts.Notes, "; "), "absent"
-	if results := w.Artifacts.Results; results != nil {
+	timings, catalog := strings.Join(p.Artifacts.Notes, "; "), "absent"
+	if results := p.Artifacts.Results; results != nil {
 		timings = fmt.Sprintf("%d from dbt %s", len(results.Results), results.Command)
 	}
-	if w.Artifacts.Catalog != nil {
+	if p.Artifacts.Catalog != nil {
 		catalog = "present"
 	}
 	return []Check{
 		check("manifest", true, fmt.Sprintf("dbt %s on %s, written %s, with %d table models", m.DbtVersion, m.Adapter, m.GeneratedAt.Format(time.DateTime), len(tables)), ""),
 		check("compiled SQL", uncompiled == 0, fmt.Sprintf("%d of the table models and their ancestors lack it", uncompiled), "Run `dbt build` or `dbt compile` with no selection."),
 		check("model files", stale == 0, fmt.Sprintf("%d differ from the manifest", stale), "Run `dbt build` or `dbt compile` again."),
-		check("build timings", w.Artifacts.Results != nil, timings, "Run `dbt build` last, or pass --history."),
-		check("catalog.json", w.Artifacts.Catalog != nil || !w.Offline, catalog, "Run `dbt docs generate --no-compile`, which gives column types without a connection."),
+		check("build timings", p.Artifacts.Results != nil, timings, "Run `dbt build` last, or pass --history."),
+		check("catalog.json", p.Artifacts.Catalog != nil || !offline, catalog, "Run `dbt docs generate --no-compile`, which gives column types without a connection."),
 	}
 }
 
-func (w *Workspace) checkExports(ctx context.Context) []Check {
-	paths, err := w.historyFiles()
+func checkExports(ctx context.Context, history past.Options) []Check {
+	paths, err := history.Files()
 	if err != nil {
 		return []Check{{Name: "history export", Result: Failed, Detail: err.Error()}}
 	}
@@ -102,20 +105,20 @@ func (w *Workspace) checkExports(ctx context.Context) []Check {
 	return checks
 }
 
-func (w *Workspace) checkLedger() Check {
-	ids, err := w.Ledger.Models()
+func checkLedger(recorded *ledger.Ledger) Check {
+	ids, err := recorded.Models()
 	if err != nil {
 		return check("ledger", false, err.Error(), "Check the folder's permissions.")
 	}
 	records := 0
 	var damage []ledger.Damage
 	for _, id := range ids {
-		model := w.Ledger.Read(id)
+		model := recorded.Read(id)
 		model.ReadAll()
-		_, more := w.Ledger.Verdicts(id)
+		_, more := recorded.Verdicts(id)
 		records, damage = records+model.Records, append(append(damage, model.Damage...), more...)
 	}
-	newer, damaged := sortDamage(damage)
+	newer, damaged := past.SortDamage(damage)
 	if newer != "" {
 		return check("ledger", false, strings.Join(append(damaged, newer), "; "), "Upgrade incrementalize.")
 	}
@@ -134,7 +137,7 @@ func checkWarehouse(ctx context.Context, project *manifest.Project, options Opti
 		return []Check{check("profile", false, err.Error(), "Without it nothing is probed; --profiles-dir names its folder.")}
 	}
 	checks := []Check{check("profile", true, connection.String(), "")}
-	conn, _, err := Dial(ctx, project, options, false)
+	conn, _, err := connect.Dial(ctx, project, options.connecting())
 	if err != nil {
 		return append(checks, check("connection", false, err.Error(), "Try `dbt debug` with the same profile."))
 	}

@@ -115,9 +115,7 @@ func (s *shop) build(day int) {
 
 func (s *shop) record() (added int) {
 	s.t.Helper()
-	workspace := open(s.t, s.Project, app.Options{Plain: true, IgnoreROI: true})
-	defer workspace.Close()
-	records, err := workspace.Record(s.t.Context())
+	records, err := app.Record(open(s.t, s.Project, app.Options{Plain: true, IgnoreROI: true}))
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -229,9 +227,7 @@ func TestAModelIsNotFingerprintedWithoutItsParentsSQL(t *testing.T) {
 	var warnings []string
 	options := app.Options{Plain: true, IgnoreROI: true, Select: []string{"late_events"}, Warn: func(message string) { warnings = append(warnings, message) }}
 	fingerprinted := func() bool {
-		workspace := open(t, s.Project, options)
-		defer workspace.Close()
-		records, err := workspace.Record(t.Context())
+		records, err := app.Record(open(t, s.Project, options))
 		if err != nil || len(records) != 1 {
 			t.Fatal(records, err)
 		}

@@ -7,10 +7,11 @@ import (
 
 	"golang.org/x/tools/txtar"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
+	"github.com/incrementalize/incrementalize/internal/project"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 )
 
 // execute needs DuckDB, which needs cgo.
-func execute(*testing.T, *projecttest.Project, *app.Workspace, *txtar.Archive, []*app.Recommendation) {
+func execute(*testing.T, *projecttest.Project, *project.Project, *txtar.Archive, []*assess.Recommendation) {
 }

@@ -9,16 +9,17 @@ import (
 
 	"golang.org/x/tools/txtar"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
+	"github.com/incrementalize/incrementalize/internal/project"
 	"github.com/incrementalize/incrementalize/internal/testkit/plainrun"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 )
 
 // execute requires that each patch gives the rows of a rebuild while its obligations hold.
-func execute(t *testing.T, project *projecttest.Project, workspace *app.Workspace, archive *txtar.Archive, models []*app.Recommendation) {
+func execute(t *testing.T, project *projecttest.Project, loaded *project.Project, archive *txtar.Archive, models []*assess.Recommendation) {
 	t.Helper()
 	sources := archive.Files[slices.IndexFunc(archive.Files, func(f txtar.File) bool { return f.Name == "sources" })]
-	runner := plainrun.Start(t, project, workspace, string(sources.Data))
+	runner := plainrun.Start(t, project, loaded, string(sources.Data))
 	for _, model := range models {
 		if !model.HasPatch() || slices.Contains(cannotRun, model.Node.Name) {
 			continue

@@ -2,5 +2,9 @@ package app
 
 import "github.com/incrementalize/incrementalize/telemetry"
 
-// Use gives the workspace a connection that no profile could name, such as one to a fake.
-func (w *Workspace) Use(conn telemetry.Source) { w.warehouse = conn }
+// Use lends the commands a connection that no profile could name, such as one to a fake.
+func (o *Options) Use(conn telemetry.Source) { o.source = lent{conn} }
+
+type lent struct{ telemetry.Source }
+
+func (lent) Close() error { return nil }

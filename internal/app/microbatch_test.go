@@ -65,9 +65,8 @@ func forceMicrobatch(t *testing.T, backend warehousetest.Backend, archive *txtar
 	project.WriteFile("none.csv", "query_id,query_text,execution_status,start_time,execution_time\n")
 	options := app.Options{IgnoreROI: true, History: []string{"none.csv"}}
 	options.Overrides.Strategy = scoring.Microbatch
-	workspace := open(t, project, options)
-	workspace.Use(session.Warehouse)
-	result, err := workspace.Scan(t.Context())
+	options.Use(session.Warehouse)
+	result, err := app.Scan(open(t, project, options))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -23,16 +24,16 @@ select * from {{ source('raw', 'loans') }}
 
 var offlinePlain = app.Options{Plain: true, Offline: true, IgnoreROI: true}
 
-func named(t *testing.T, result *app.Scan, name string) *app.Recommendation {
+func named(t *testing.T, result *assess.Scan, name string) *assess.Recommendation {
 	t.Helper()
-	i := slices.IndexFunc(result.Recommendations, func(r *app.Recommendation) bool { return r.Node.Name == name })
+	i := slices.IndexFunc(result.Recommendations, func(r *assess.Recommendation) bool { return r.Node.Name == name })
 	if i < 0 {
 		t.Fatalf("no model %s", name)
 	}
 	return result.Recommendations[i]
 }
 
-func standing(r *app.Recommendation) string { return fmt.Sprint(r.Status, " ", r.Blocking) }
+func standing(r *assess.Recommendation) string { return fmt.Sprint(r.Status, " ", r.Blocking) }
 
 // editNode changes a model's entry in the manifest.
 func editNode(t *testing.T, project *projecttest.Project, name string, edit func(node map[string]any)) {

@@ -11,9 +11,13 @@ import (
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/check/verify"
+	"github.com/incrementalize/incrementalize/internal/check/verify/subject"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/project"
+	"github.com/incrementalize/incrementalize/internal/project/catalog"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
+	"github.com/incrementalize/incrementalize/internal/warehouse/connect"
 	"github.com/incrementalize/incrementalize/internal/warehouse/duckdb"
 	"github.com/incrementalize/incrementalize/internal/warehouse/sqldb"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -37,25 +41,32 @@ type VerifyOptions struct {
 }
 
 // Verify checks the selected patches and incremental models against a full build, and notes each verdict in the ledger.
-func (w *Workspace) Verify(ctx context.Context, how VerifyOptions) ([]*verify.Result, error) {
-	place, err := w.scratchPlace(ctx, how)
+func Verify(ctx context.Context, p *project.Project, options Options, how VerifyOptions) ([]*verify.Result, error) {
+	conn, tables := options.connection(p), catalog.New(p)
+	defer conn.Close()
+	place, err := scratchPlace(ctx, p, conn, options.connecting(), how)
 	if err != nil {
 		return nil, err
 	}
-	dbt, err := w.dbt(how)
+	dbt, err := dbtFor(p, options, how)
 	if err != nil {
 		return nil, err
 	}
-	subjects, err := w.subjects(ctx, how)
-	if err = cmp.Or(err, w.Close()); err != nil {
+	assessed, err := scan(ctx, p, conn, tables, options)
+	if err != nil {
+		return nil, err
+	}
+	finder := subject.NewFinder(p, tables, subject.Options{Mode: how.Mode, Ignore: how.Ignore, Overrides: options.Overrides, Named: len(options.Select) > 0})
+	subjects, err := finder.Find(ctx, conn, assessed)
+	if err = cmp.Or(err, conn.Close()); err != nil {
 		return nil, err
 	}
 	return verify.Run(ctx, verify.Options{
-		Place: place, Dbt: dbt, Project: w.Project, Manifest: w.Manifest, Relation: w.Relation,
-		Mode: how.Mode, Days: how.Days, ShowValues: how.ShowValues, Secrets: w.Secrets, Say: how.Say,
+		Place: place, Dbt: dbt, Project: p.Project, Manifest: p.Manifest, Relation: p.Relation,
+		Mode: how.Mode, Days: how.Days, ShowValues: how.ShowValues, Secrets: p.Secrets, Say: how.Say,
 		Concluded: func(result *verify.Result) {
-			if err := w.Ledger.AddVerdict(result.Verdict(time.Now())); err != nil {
-				w.warnf("the verdict on %s is not in the ledger, so scan and commit will not see it: %v", result.Model, err)
+			if err := p.Ledger.AddVerdict(result.Verdict(time.Now())); err != nil {
+				p.Log.Warnf("the verdict on %s is not in the ledger, so scan and commit will not see it: %v", result.Model, err)
 			}
 		},
 	}, subjects)
@@ -63,24 +74,25 @@ func (w *Workspace) Verify(ctx context.Context, how VerifyOptions) ([]*verify.Re
 
 // CleanScratch drops the shadows of the selected models and whatever a killed verify left. It returns the schema, and
 // the names that it dropped there.
-func (w *Workspace) CleanScratch(ctx context.Context, how VerifyOptions) (schema string, dropped []string, err error) {
-	place, err := w.scratchPlace(ctx, how)
-	if err = cmp.Or(err, w.Close()); err != nil {
+func CleanScratch(ctx context.Context, p *project.Project, options Options, how VerifyOptions) (schema string, dropped []string, err error) {
+	conn := options.connection(p)
+	place, err := scratchPlace(ctx, p, conn, options.connecting(), how)
+	if err = cmp.Or(err, conn.Close()); err != nil {
 		return "", nil, err
 	}
-	dropped, err = verify.Clean(ctx, place, w.selectsShadow)
+	dropped, err = verify.Clean(ctx, place, func(owner, id string) bool { return selectsShadow(p, owner, id) })
 	return place.Schema, dropped, err
 }
 
 // selectsShadow picks only this project's shadows. That of a model which is gone goes when no model is named.
-func (w *Workspace) selectsShadow(project, id string) bool {
+func selectsShadow(p *project.Project, owner, id string) bool {
 	switch {
-	case project != "" && project != w.Project.Name:
+	case owner != "" && owner != p.Name:
 		return false
-	case w.Manifest.Node(id) != nil:
-		return w.Selection.Has(id)
+	case p.Manifest.Node(id) != nil:
+		return p.Selection.Has(id)
 	}
-	return len(w.Select)+len(w.Exclude) == 0 && (project != "" || strings.HasPrefix(id, "model."+w.Project.Name+"."))
+	return !p.Narrowed() && (owner != "" || strings.HasPrefix(id, "model."+p.Name+"."))
 }
 
 var (
@@ -88,12 +100,12 @@ var (
 	notInAName  = regexp.MustCompile(`^\d|\W`)
 )
 
-func (w *Workspace) scratchPlace(ctx context.Context, how VerifyOptions) (verify.Place, error) {
+func scratchPlace(ctx context.Context, p *project.Project, conn *connect.Connection, options connect.Options, how VerifyOptions) (verify.Place, error) {
 	const longestStem = 45
-	if _, err := w.Connect(ctx); err != nil {
+	if _, err := conn.Open(ctx); err != nil {
 		return verify.Place{}, err
 	}
-	defaults, err := profileDefaults(w.Project, w.Dialect)
+	defaults, err := connect.Defaults(p.Project, p.Dialect)
 	if err != nil {
 		return verify.Place{}, err
 	}
@@ -102,54 +114,54 @@ func (w *Workspace) scratchPlace(ctx context.Context, how VerifyOptions) (verify
 	if !plainSchema.MatchString(schema) {
 		return verify.Place{}, fmt.Errorf("--schema %q is not a plain name; use up to 63 letters, digits and underscores", schema)
 	}
-	if strings.EqualFold(schema, defaults.Schema) || slices.ContainsFunc(w.Manifest.Nodes, func(n *manifest.Node) bool { return strings.EqualFold(n.Schema, schema) }) {
+	if strings.EqualFold(schema, defaults.Schema) || slices.ContainsFunc(p.Manifest.Nodes, func(n *manifest.Node) bool { return strings.EqualFold(n.Schema, schema) }) {
 		return verify.Place{}, fmt.Errorf("the project itself uses the schema %s; pass --schema with an empty or new schema", schema)
 	}
-	options := w.Options
-	options.Timeout = how.StatementTimeout
+	options.Timeout, options.Writable = how.StatementTimeout, true
 	place := verify.Place{
-		Dialect: w.Dialect, Database: defaults.Database, Schema: w.Dialect.Stored(strings.ToLower(schema), false), AllowReaders: how.AllowReaders,
-		Dial: w.writer(options, ""),
+		Dialect: p.Dialect, Database: defaults.Database, Schema: p.Dialect.Stored(strings.ToLower(schema), false), AllowReaders: how.AllowReaders,
+		Dial: dialer(p, options),
 	}
-	if w.Dialect == dialect.DuckDB {
-		return w.inScratchFile(place, options)
+	if p.Dialect == dialect.DuckDB {
+		return inScratchFile(p, place, options)
 	}
 	return place, nil
 }
 
-func (w *Workspace) writer(options Options, scratchFile string) func(context.Context) (warehouse.Warehouse, error) {
+func dialer(p *project.Project, options connect.Options) func(context.Context) (warehouse.Warehouse, error) {
 	return func(ctx context.Context) (warehouse.Warehouse, error) {
-		conn, _, err := dial(ctx, w.Project, options, true, scratchFile)
+		conn, _, err := connect.Dial(ctx, p.Project, options)
 		return conn, err
 	}
 }
 
 // inScratchFile moves a place from the profile's DuckDB database to a file of its own.
-func (w *Workspace) inScratchFile(place verify.Place, options Options) (verify.Place, error) {
+func inScratchFile(p *project.Project, place verify.Place, options connect.Options) (verify.Place, error) {
 	var config duckdb.Config
-	connection, err := w.Project.Connection()
+	connection, err := p.Connection()
 	if err == nil {
 		err = connection.Decode(&config)
 	}
 	if err != nil {
 		return place, err
 	}
-	path, err := sqldb.Resolve(config.Path, ProfileBase(w.Project, options))
+	path, err := sqldb.Resolve(config.Path, connect.ProfileBase(p.Project, options.WorkDir))
 	place.File = &verify.File{Production: path, Catalog: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), DialProduction: place.Dial}
-	place.Database, place.Dial = verify.ScratchCatalog, w.writer(options, verify.ScratchPath(path, place.Schema))
+	options.ScratchFile = verify.ScratchPath(path, place.Schema)
+	place.Database, place.Dial = verify.ScratchCatalog, dialer(p, options)
 	return place, err
 }
 
-// dbt names the very profile and target that we connect with, whatever dbt would find from the copy.
-func (w *Workspace) dbt(how VerifyOptions) (verify.Dbt, error) {
-	connection, err := w.Project.Connection()
+// dbtFor names the very profile and target that we connect with, whatever dbt would find from the copy.
+func dbtFor(p *project.Project, options Options, how VerifyOptions) (verify.Dbt, error) {
+	connection, err := p.Connection()
 	if err != nil {
 		return verify.Dbt{}, err
 	}
 	dbt := verify.Dbt{
-		Dir: ProfileBase(w.Project, w.Options), Env: how.Env,
-		ProfilesDir: connection.Dir, Profile: connection.Profile, Target: connection.Target, Vars: w.Vars,
+		Dir: connect.ProfileBase(p.Project, options.WorkDir), Env: how.Env,
+		ProfilesDir: connection.Dir, Profile: connection.Profile, Target: connection.Target, Vars: options.Vars,
 	}
-	dbt.Path, err = verify.FindDbt(how.Dbt, w.WorkDir, how.Env)
+	dbt.Path, err = verify.FindDbt(how.Dbt, options.WorkDir, how.Env)
 	return dbt, err
 }

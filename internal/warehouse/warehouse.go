@@ -4,6 +4,7 @@ package warehouse
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 )
 
@@ -89,3 +90,6 @@ type Check struct {
 	Err    error
 	Remedy string
 }
+
+// Dotted is the relation's name for a message: unquoted, and so not for SQL.
+func (r Relation) Dotted() string { return strings.Trim(r.Database+"."+r.Schema+"."+r.Name, ".") }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/project"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 )
 
@@ -42,10 +43,10 @@ var growing = map[string]func(n int) string{
 func BenchmarkGrowth(b *testing.B) {
 	for name, models := range growing {
 		b.Run(name, func(b *testing.B) {
-			var workspaces []*app.Workspace
+			var projects []*project.Project
 			for _, n := range []int{20, 200} {
 				p := projecttest.Write(b, "-- sources --\nevents: id bigint unique not_null, amount bigint, updated_at timestamp\n"+models(n))
-				workspaces = append(workspaces, open(b, p, app.Options{}))
+				projects = append(projects, open(b, p))
 			}
 			// The small project runs ten times as often, so that a busy machine disturbs both alike.
 			var spent [2]time.Duration
@@ -53,7 +54,7 @@ func BenchmarkGrowth(b *testing.B) {
 				for i, times := range []int{10, 1} {
 					start := time.Now()
 					for range times {
-						if _, err := workspaces[i].Audit(b.Context(), nil); err != nil {
+						if _, err := app.Audit(b.Context(), projects[i], nil); err != nil {
 							b.Fatal(err)
 						}
 					}

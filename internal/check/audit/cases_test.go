@@ -15,7 +15,9 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/check/audit"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/project"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 	"github.com/incrementalize/incrementalize/manifest"
 )
@@ -31,20 +33,19 @@ var (
 // object is a part of a manifest.
 type object = map[string]any
 
-func open(t testing.TB, p *projecttest.Project, options app.Options) *app.Workspace {
+func open(t testing.TB, p *projecttest.Project) *project.Project {
 	t.Helper()
-	options.Offline = true
-	options.LocateOptions = manifest.LocateOptions{ProjectDir: p.Dir, Getenv: func(string) (string, bool) { return "", false }}
-	w, err := app.Open(options)
+	where := manifest.LocateOptions{ProjectDir: p.Dir, Getenv: func(string) (string, bool) { return "", false }}
+	w, err := app.Open(app.Options{LocateOptions: where})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return w
 }
 
-func run(t *testing.T, p *projecttest.Project) *app.Audit {
+func run(t *testing.T, p *projecttest.Project) *audit.Report {
 	t.Helper()
-	result, err := open(t, p, app.Options{}).Audit(t.Context(), nil)
+	result, err := app.Audit(t.Context(), open(t, p), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -148,7 +149,7 @@ func wanted(archive *txtar.Archive) []string {
 	return want
 }
 
-func found(result *app.Audit, warnings ...string) []string {
+func found(result *audit.Report, warnings ...string) []string {
 	var got []string
 	for _, f := range result.Findings {
 		if f.IsError() || slices.Contains(warnings, string(f.Code)) {

@@ -64,7 +64,7 @@ func TestDynamicTablesAndSplits(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			result, err := w.Audit(t.Context(), nil)
+			result, err := app.Audit(t.Context(), w, nil)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -19,8 +19,8 @@ import (
 // converted returns the project with every patch applied that `patch` would write, and the patched sources.
 func converted(t *testing.T, archive *txtar.Archive, strategy scoring.Strategy) (*projecttest.Project, []string) {
 	t.Helper()
-	options := app.Options{Plain: true, IgnoreROI: true, Overrides: plain.Overrides{Strategy: strategy}}
-	scan, err := open(t, projecttest.Write(t, string(txtar.Format(archive))), options).Scan(t.Context())
+	options := app.Options{Plain: true, Offline: true, IgnoreROI: true, Overrides: plain.Overrides{Strategy: strategy}}
+	scan, err := app.Scan(t.Context(), open(t, projecttest.Write(t, string(txtar.Format(archive)))), options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/app"
 	"github.com/incrementalize/incrementalize/internal/check/audit"
 )
 
@@ -25,18 +24,18 @@ func auditMessage(f audit.Finding) string {
 }
 
 func auditRemedy(f audit.Finding) string {
-	return strings.ReplaceAll(f.Code.Rule().Remedy, "{model}", app.Name(f.Node))
+	return strings.ReplaceAll(f.Code.Rule().Remedy, "{model}", f.Node.Label())
 }
 
 func downstreamNames(f audit.Finding) []string {
 	names := make([]string, len(f.Downstream))
 	for i, node := range f.Downstream {
-		names[i] = app.Name(node)
+		names[i] = node.Label()
 	}
 	return names
 }
 
-func auditHeadline(a *app.Audit) string {
+func auditHeadline(a *audit.Report) string {
 	var headline string
 	switch errors := a.Errors(); {
 	case a.Models == 0 && len(a.Findings) == 0:
@@ -66,7 +65,7 @@ func errorsFirst(findings []audit.Finding) []audit.Finding {
 }
 
 // AuditText writes the findings for a person, errors first. A rule is explained the first time that it fires.
-func AuditText(w io.Writer, a *app.Audit, style Style) error {
+func AuditText(w io.Writer, a *audit.Report, style Style) error {
 	c := &console{Style: style}
 	c.prose("", inkBold, auditHeadline(a))
 	explained := map[string]bool{}
@@ -92,7 +91,7 @@ func AuditText(w io.Writer, a *app.Audit, style Style) error {
 }
 
 // AuditMarkdown writes the findings as a comment on a pull request.
-func AuditMarkdown(w io.Writer, a *app.Audit) error {
+func AuditMarkdown(w io.Writer, a *audit.Report) error {
 	var out strings.Builder
 	out.WriteString("## Audit of incremental models\n\n" + mdText(auditHeadline(a)) + "\n")
 	for _, f := range errorsFirst(a.Findings) {
@@ -103,7 +102,7 @@ func AuditMarkdown(w io.Writer, a *app.Audit) error {
 		}
 	}
 	for _, fix := range a.Fixes {
-		fmt.Fprintf(&out, "\n### Fix for %s\n\n%s\n", mdCode(app.Name(fix.Node)), mdFenced("diff", inertLines(fix.Patch.Diff())))
+		fmt.Fprintf(&out, "\n### Fix for %s\n\n%s\n", mdCode(fix.Node.Label()), mdFenced("diff", inertLines(fix.Patch.Diff())))
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
@@ -144,7 +143,7 @@ func auditEntries(findings []audit.Finding) []auditFindingJSON {
 }
 
 // AuditJSON writes the findings for a program.
-func AuditJSON(w io.Writer, a *app.Audit) error {
+func AuditJSON(w io.Writer, a *audit.Report) error {
 	return Encode(w, auditJSON{
 		SchemaVersion: schemaVersion, Project: a.Project, Adapter: a.Adapter, Models: a.Models,
 		Findings: auditEntries(a.Findings), Silenced: auditEntries(a.Silenced),
@@ -152,7 +151,7 @@ func AuditJSON(w io.Writer, a *app.Audit) error {
 }
 
 // AuditCSV writes a row for each finding.
-func AuditCSV(w io.Writer, a *app.Audit) error {
+func AuditCSV(w io.Writer, a *audit.Report) error {
 	rows := [][]string{{"model", "rule", "severity", "path", "line", "message", "remedy", "downstream", "fixable"}}
 	for _, e := range auditEntries(a.Findings) {
 		rows = append(rows, []string{

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/check/audit"
 )
 
 // The parts of SARIF 2.1.0 that code scanning reads.
@@ -70,7 +70,7 @@ type SARIFOptions struct {
 var sarifLinks = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`)
 
 // AuditSARIF puts each finding on its line, for code scanning.
-func AuditSARIF(w io.Writer, a *app.Audit, options SARIFOptions) error {
+func AuditSARIF(w io.Writer, a *audit.Report, options SARIFOptions) error {
 	run := sarifRun{Results: []sarifResult{}}
 	driver := sarifDriver{Name: "incrementalize", Version: options.Version, Rules: []sarifRule{}}
 	for _, f := range a.Findings {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
 )
 
@@ -42,7 +42,7 @@ type chartMark struct {
 	Text, Anchor string
 }
 
-func chartsOf(r *app.Recommendation) []chart {
+func chartsOf(r *assess.Recommendation) []chart {
 	var seconds, rows []sample
 	for _, b := range r.History.Builds {
 		if b.Start.IsZero() || b.Incremental {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/rewrite"
 )
@@ -13,12 +13,12 @@ import (
 const commitWidth = 72
 
 // CommitMessage gives a conversion's evidence, assumptions, open risks and rollout, and quotes its verification.
-func CommitMessage(r *app.Recommendation) string {
+func CommitMessage(r *assess.Recommendation) string {
 	d, c := dossier{Recommendation: r}, &console{Style: Style{Terminal: true, Width: commitWidth}}
 	if r.Outdated == "" {
-		c.println("Make " + inert(app.Name(r.Node)) + " incremental\n")
+		c.println("Make " + inert(r.Node.Label()) + " incremental\n")
 	} else {
-		c.println("Plan the refresh of " + inert(app.Name(r.Node)) + " again\n")
+		c.println("Plan the refresh of " + inert(r.Node.Label()) + " again\n")
 		c.prose("", inkNone, "Each run has been a full build, since "+r.Outdated+".")
 		c.println("")
 	}

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
@@ -59,7 +59,7 @@ func watchesCell(watches []watchJSON) string {
 }
 
 // CSV writes a row for every table model, best first. An unknown value is an empty cell.
-func CSV(w io.Writer, scan *app.Scan) error {
+func CSV(w io.Writer, scan *assess.Scan) error {
 	d, _ := dialect.For(scan.Adapter)
 	out := csv.NewWriter(w)
 	row := make([]string, len(csvColumns))

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
@@ -48,12 +48,12 @@ func withoutEmpty(sections ...section) []section { return slices.DeleteFunc(sect
 
 // dossier words what is known of one model.
 type dossier struct {
-	*app.Recommendation
+	*assess.Recommendation
 	dialect *dialect.Dialect
 	probed  bool
 }
 
-func newDossier(scan *app.Scan, r *app.Recommendation) dossier {
+func newDossier(scan *assess.Scan, r *assess.Recommendation) dossier {
 	d, _ := dialect.For(scan.Adapter)
 	return dossier{r, d, scan.Probed}
 }
@@ -145,7 +145,7 @@ func (d dossier) reasons() section {
 	return s
 }
 
-func sourceLine(f app.Finding) string {
+func sourceLine(f assess.Finding) string {
 	const longest = 200
 	return cells.Truncate(inert(f.Source), longest, "…")
 }
@@ -219,7 +219,7 @@ func (d dossier) raise() section {
 		s.Items = append(s.Items, "Run `incrementalize record` after each of the next few builds, to test the filter against what really changes.")
 	}
 	if d.Outdated == "" && (d.Verdict == nil || d.Verdict.Outcome != ledger.Verified) && unsaid("incrementalize verify") {
-		s.Items = append(s.Items, "Run `incrementalize verify --select "+ShellWord(app.Name(d.Node))+"`, to compare this patch with a full refresh.")
+		s.Items = append(s.Items, "Run `incrementalize verify --select "+ShellWord(d.Node.Label())+"`, to compare this patch with a full refresh.")
 	}
 	return s
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
@@ -98,7 +98,7 @@ func (d dossier) plainAlternative() section {
 }
 
 // plainGist is the same in a few words, for the end of a row.
-func plainGist(p *app.PlainAlternative) string {
+func plainGist(p *assess.PlainAlternative) string {
 	switch {
 	case p == nil:
 		return ""
@@ -122,7 +122,7 @@ func (o *overview) readyOnlyAsPlain() (n int) {
 func (o *overview) upkeep() []string {
 	var notes []string
 	for _, r := range o.Replans {
-		note := fmt.Sprintf("`%s`: %s, so each run is a full build. ", app.Name(r.Node), r.Outdated)
+		note := fmt.Sprintf("`%s`: %s, so each run is a full build. ", r.Node.Label(), r.Outdated)
 		switch r.Status {
 		case scoring.ActionableReview:
 			note += "Its patch plans it again."

@@ -3,7 +3,7 @@ package report
 import (
 	"cmp"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/scoring"
 )
@@ -69,14 +69,14 @@ func exactPlanOf(plan *emit.Plan) *exactPlanJSON {
 	return out
 }
 
-func plainAlternativeOf(p *app.PlainAlternative) *plainAlternativeJSON {
+func plainAlternativeOf(p *assess.PlainAlternative) *plainAlternativeJSON {
 	if p == nil {
 		return nil
 	}
 	return &plainAlternativeJSON{p.Status, p.Score, p.Strategy, p.Summary, asAssumptions(p.Assumptions), orEmpty(p.Blocking), rounded(&p.WorkShare, 4)}
 }
 
-func macroFileOf(scan *app.Scan) *macroFileJSON {
+func macroFileOf(scan *assess.Scan) *macroFileJSON {
 	switch {
 	case scan.Macros == nil:
 		return nil

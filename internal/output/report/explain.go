@@ -5,16 +5,16 @@ import (
 	"io"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/prose"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
 // Explain writes everything that is known of one model.
-func Explain(w io.Writer, scan *app.Scan, r *app.Recommendation, style Style) error {
+func Explain(w io.Writer, scan *assess.Scan, r *assess.Recommendation, style Style) error {
 	d, c := newDossier(scan, r), &console{Style: style}
-	c.println(c.paint(inkBold, inert(app.Name(r.Node))) + ": " + c.paint(statusInk(r.Status), d.standing()))
+	c.println(c.paint(inkBold, inert(r.Node.Label())) + ": " + c.paint(statusInk(r.Status), d.standing()))
 	c.prose("", inkNone, d.verdict())
 	for _, s := range d.sections() {
 		c.heading(s.Title)

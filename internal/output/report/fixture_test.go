@@ -13,12 +13,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
-	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -32,9 +32,9 @@ var update = flag.Bool("update", false, "rewrite the expected reports and docs/r
 var sampleDay = time.Date(2025, time.March, 1, 2, 0, 0, 0, time.UTC)
 
 // sampleModel is actionable. A rebuild takes the given seconds, and costs a dollar a year for each.
-func sampleModel(name string, seconds float64) *app.Recommendation {
+func sampleModel(name string, seconds float64) *assess.Recommendation {
 	source := "select order_id, updated_at\nfrom {{ ref('stg_orders') }}\n"
-	r := &app.Recommendation{
+	r := &assess.Recommendation{
 		Node:    &manifest.Node{Name: name, UniqueID: "model.shop." + name, Package: "shop", Path: "models/" + name + ".sql", RawCode: source},
 		History: telemetry.History{Relation: warehouse.Relation{Database: "PROD", Schema: "CORE", Name: strings.ToUpper(name)}, Environment: "prod"},
 		ROI: scoring.ROI{
@@ -61,9 +61,9 @@ func sampleModel(name string, seconds float64) *app.Recommendation {
 }
 
 // exactModel has the plan of sampleModel as its plain alternative.
-func exactModel(name string, seconds float64) *app.Recommendation {
+func exactModel(name string, seconds float64) *assess.Recommendation {
 	r := sampleModel(name, seconds)
-	r.Plain = &app.PlainAlternative{Confidence: r.Confidence, Strategy: r.Plan.Strategy, Summary: r.Summary, Assumptions: r.Assumptions, WorkShare: 0.05}
+	r.Plain = &assess.PlainAlternative{Confidence: r.Confidence, Strategy: r.Plan.Strategy, Summary: r.Summary, Assumptions: r.Assumptions, WorkShare: 0.05}
 	r.Exact = &emit.Plan{Unit: []string{"ORDER_ID"}, Watches: []emit.Watch{
 		{Input: "stg_orders", Key: []string{"order_id"}},
 		{Input: "customers", Key: []string{"id"}, Through: "stg_orders", Equals: []string{"customer_id"}, Columns: []string{"id", "email"}},
@@ -76,9 +76,9 @@ func exactModel(name string, seconds float64) *app.Recommendation {
 	return r
 }
 
-func heldBack(r *app.Recommendation, status scoring.Status, code rules.Code, detail string) *app.Recommendation {
+func heldBack(r *assess.Recommendation, status scoring.Status, code rules.Code, detail string) *assess.Recommendation {
 	r.Status, r.Blocking = status, []scoring.Signal{scoring.Signal(code)}
-	r.Reasons = []app.Finding{{Code: code, Detail: detail, Model: r.Node, Line: 2, Source: strings.TrimSpace(strings.Split(r.Node.RawCode+"\n", "\n")[1])}}
+	r.Reasons = []assess.Finding{{Code: code, Detail: detail, Model: r.Node, Line: 2, Source: strings.TrimSpace(strings.Split(r.Node.RawCode+"\n", "\n")[1])}}
 	if status == scoring.DoNotRecommend {
 		r.Steps = append(r.Steps, scoring.Step{Reason: "Refuted: " + string(code), Points: -r.Score})
 		r.Score, r.Savings, r.WorkShare, r.Optimization = 0, nil, nil, scoring.Clustering
@@ -86,14 +86,14 @@ func heldBack(r *app.Recommendation, status scoring.Status, code rules.Code, det
 	return r
 }
 
-func cheapModel(name string, seconds float64) *app.Recommendation {
+func cheapModel(name string, seconds float64) *assess.Recommendation {
 	r := heldBack(sampleModel(name, seconds), scoring.DoNotRecommend, rules.LowROI, "")
 	r.ROI.Tier, r.ROI.Triggers = scoring.Low, nil
 	return r
 }
 
 // sampleScan has one model of each kind.
-func sampleScan() *app.Scan {
+func sampleScan() *assess.Scan {
 	verified := sampleModel("fct_orders", 4000)
 	verified.Verdict = &ledger.Verdict{
 		Outcome: ledger.Verified, Mode: ledger.Replay, At: sampleDay, Exercised: []ledger.ChangeKind{ledger.Inserts, ledger.LateRows},
@@ -101,14 +101,14 @@ func sampleScan() *app.Scan {
 	}
 	risky := heldBack(sampleModel("fct_order_lines_with_products", 950), scoring.Investigate, rules.JoinedInput, "products is joined")
 	risky.Neighbours, risky.Optimization = []scoring.Neighbour{scoring.Spill, scoring.PoorPruning}, scoring.ClusteringFirst
-	return &app.Scan{
+	return &assess.Scan{
 		Project: "shop", Adapter: "snowflake", Probed: true,
-		Recommendations: []*app.Recommendation{
+		Recommendations: []*assess.Recommendation{
 			verified, exactModel("order_summaries", 800), sampleModel("注文_daily", 400), risky,
 			heldBack(sampleModel("top_orders", 10000), scoring.DoNotRecommend, rules.RowLimit, "LIMIT is applied"), cheapModel("dim_dates", 2),
 		},
 		Skipped: []*manifest.Node{{Name: "sessions", Package: "snowplow"}},
-		Converted: []app.Conversion{{
+		Converted: []assess.Conversion{{
 			Node: &manifest.Node{Name: "fct_events"}, Before: scoring.ROI{MedianSeconds: new(600.0)}, After: scoring.ROI{Builds: 9, MedianSeconds: new(90.0)},
 			WorkShare: 0.15, PredictedShare: new(0.05), Savings: new(850.0), PredictedSavings: new(950.0),
 		}},
@@ -119,7 +119,7 @@ func sampleScan() *app.Scan {
 const awkward = "=1+1;@team <img src=x onerror=alert(1)></script> [a](http://example.com) *b* `c | \\| $x$ #12 \x1b[2J\u009b\u202e\r\n# d"
 
 // awkwardScan has awkward in every place that takes a project's text.
-func awkwardScan() *app.Scan {
+func awkwardScan() *assess.Scan {
 	scan := sampleScan()
 	r := heldBack(sampleModel(awkward, 500), scoring.Investigate, rules.JoinedInput, awkward)
 	r.Reasons[0].Source = awkward
@@ -129,13 +129,13 @@ func awkwardScan() *app.Scan {
 	r.History.Environment, r.Verdict = awkward, &ledger.Verdict{Summary: awkward}
 	edited := exactModel(awkward, 500)
 	edited.Outdated, edited.Exact.Unit, edited.Exact.Watches[1].Input, edited.Plain.Summary = awkward, []string{awkward}, awkward, awkward
-	scan.Recommendations, scan.Replans = append(scan.Recommendations, r), []*app.Recommendation{edited}
+	scan.Recommendations, scan.Replans = append(scan.Recommendations, r), []*assess.Recommendation{edited}
 	scan.Project, scan.Warnings, scan.Skipped[0].Package, scan.Converted[0].Node.Name = awkward, []string{awkward}, awkward, awkward
 	return scan
 }
 
-func largeScan(models int) *app.Scan {
-	scan := &app.Scan{Project: "shop", Adapter: "snowflake"}
+func largeScan(models int) *assess.Scan {
+	scan := &assess.Scan{Project: "shop", Adapter: "snowflake"}
 	for i := range models {
 		scan.Recommendations = append(scan.Recommendations, sampleModel(fmt.Sprint("fct_orders_", i), 400))
 	}

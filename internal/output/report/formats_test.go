@@ -15,7 +15,7 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/evidence/probe"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
@@ -24,8 +24,8 @@ import (
 )
 
 // formats writes a scan in every way, by the name of its expected file.
-func formats(scan *app.Scan) map[string]func(io.Writer) error {
-	each := func(write func(io.Writer, *app.Recommendation) error) func(io.Writer) error {
+func formats(scan *assess.Scan) map[string]func(io.Writer) error {
+	each := func(write func(io.Writer, *assess.Recommendation) error) func(io.Writer) error {
 		return func(w io.Writer) (err error) {
 			for _, r := range scan.Recommendations {
 				if r.Listed() && r.Node.Name != "注文_daily" {
@@ -44,9 +44,9 @@ func formats(scan *app.Scan) map[string]func(io.Writer) error {
 		"scan.md":     func(w io.Writer) error { return PullRequest(w, scan) },
 		"scan.csv":    func(w io.Writer) error { return CSV(w, scan) },
 		"scan.html":   func(w io.Writer) error { return HTML(w, scan) },
-		"explain.txt": each(func(w io.Writer, r *app.Recommendation) error { return Explain(w, scan, r, terminal(100)) }),
-		"explain.md":  each(func(w io.Writer, r *app.Recommendation) error { return ExplainMarkdown(w, scan, r) }),
-		"commit.txt": each(func(w io.Writer, r *app.Recommendation) (err error) {
+		"explain.txt": each(func(w io.Writer, r *assess.Recommendation) error { return Explain(w, scan, r, terminal(100)) }),
+		"explain.md":  each(func(w io.Writer, r *assess.Recommendation) error { return ExplainMarkdown(w, scan, r) }),
+		"commit.txt": each(func(w io.Writer, r *assess.Recommendation) (err error) {
 			if r.Status != scoring.DoNotRecommend {
 				_, err = io.WriteString(w, CommitMessage(r))
 			}
@@ -102,19 +102,19 @@ func TestTextAnswersWithNothingToRecommend(t *testing.T) {
 	churning := heldBack(sampleModel("a", 400), scoring.DoNotRecommend, rules.NothingToSave, "")
 	churning.Survivor = &survivor.Plan{Design: survivor.Simple}
 	for _, test := range []struct {
-		models []*app.Recommendation
+		models []*assess.Recommendation
 		want   []string
 	}{
 		{nil, []string{"There is no table model", "`incrementalize audit`"}},
-		{[]*app.Recommendation{untimed}, []string{"No build has been timed", "`incrementalize scan --ignore-roi`", "history-sql"}},
-		{[]*app.Recommendation{cheapModel("a", 2), cheapModel("b", 45)}, []string{"No table model wastes enough", "2 table models", "the slowest, b, takes 45s"}},
-		{[]*app.Recommendation{untimed, cheapModel("b", 45)}, []string{"1 table model with too little waste", "1 table model with no timed build"}},
-		{[]*app.Recommendation{heldBack(sampleModel("a b", 400), scoring.DoNotRecommend, rules.RowLimit, "")}, []string{"as it stands", "explain 'a b'`"}},
-		{[]*app.Recommendation{heldBack(sampleModel("a", 400), scoring.Investigate, rules.Hooks, "")}, []string{"No model is ready", "could save about $360 a year"}},
-		{[]*app.Recommendation{churning}, []string{"most of the table; try --strategy survivors"}},
-		{[]*app.Recommendation{unpriced}, []string{"Convert a to save about 1m30s of 1m40s", "incremental_usd_per_hour", "Probes would", "Recorded builds would"}},
+		{[]*assess.Recommendation{untimed}, []string{"No build has been timed", "`incrementalize scan --ignore-roi`", "history-sql"}},
+		{[]*assess.Recommendation{cheapModel("a", 2), cheapModel("b", 45)}, []string{"No table model wastes enough", "2 table models", "the slowest, b, takes 45s"}},
+		{[]*assess.Recommendation{untimed, cheapModel("b", 45)}, []string{"1 table model with too little waste", "1 table model with no timed build"}},
+		{[]*assess.Recommendation{heldBack(sampleModel("a b", 400), scoring.DoNotRecommend, rules.RowLimit, "")}, []string{"as it stands", "explain 'a b'`"}},
+		{[]*assess.Recommendation{heldBack(sampleModel("a", 400), scoring.Investigate, rules.Hooks, "")}, []string{"No model is ready", "could save about $360 a year"}},
+		{[]*assess.Recommendation{churning}, []string{"most of the table; try --strategy survivors"}},
+		{[]*assess.Recommendation{unpriced}, []string{"Convert a to save about 1m30s of 1m40s", "incremental_usd_per_hour", "Probes would", "Recorded builds would"}},
 	} {
-		got := written(t, func(w io.Writer) error { return Text(w, &app.Scan{Recommendations: test.models}, Style{}) })
+		got := written(t, func(w io.Writer) error { return Text(w, &assess.Scan{Recommendations: test.models}, Style{}) })
 		for _, want := range test.want {
 			if !strings.Contains(got, want) {
 				t.Errorf("want %q in:\n%s", want, got)
@@ -125,7 +125,7 @@ func TestTextAnswersWithNothingToRecommend(t *testing.T) {
 
 func TestMarkdownKeepsNamesAsText(t *testing.T) {
 	tags, code := regexp.MustCompile(`<(/?[a-z0-9]+|!--)[^>]*>`), regexp.MustCompile(`(?s)<code.*?</code>`)
-	outline := func(scan *app.Scan, name string) (html string, outline []string) {
+	outline := func(scan *assess.Scan, name string) (html string, outline []string) {
 		html = written(t, func(w io.Writer) error {
 			return goldmark.New(goldmark.WithExtensions(extension.GFM)).Convert([]byte(written(t, formats(scan)[name])), w)
 		})
@@ -175,7 +175,7 @@ func TestCSVHoldsNoFormula(t *testing.T) {
 	for name, want := range map[string]string{
 		"=A1": "'=A1", "+1": "'+1", "\t-1": "' -1", "@SUM(1)": "'@SUM(1)", "a;=A1": "a;'=A1", "＝A1": "'＝A1", `a,"b"-c`: `a,"b"-c`,
 	} {
-		scan := &app.Scan{Recommendations: []*app.Recommendation{sampleModel(name, 400)}}
+		scan := &assess.Scan{Recommendations: []*assess.Recommendation{sampleModel(name, 400)}}
 		rows, err := csv.NewReader(strings.NewReader(written(t, formats(scan)["scan.csv"]))).ReadAll()
 		if err != nil || rows[1][0] != want {
 			t.Errorf("%q became %q (%v), want %q", name, rows, err, want)

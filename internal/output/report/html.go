@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
@@ -68,7 +68,7 @@ type htmlModel struct {
 }
 
 // HTML writes a scan as one page that loads nothing.
-func HTML(w io.Writer, scan *app.Scan) error {
+func HTML(w io.Writer, scan *assess.Scan) error {
 	o := newOverview(scan)
 	page := htmlPage{
 		Headline: o.headline(), Support: o.support(), Next: o.next(),
@@ -88,12 +88,12 @@ func HTML(w io.Writer, scan *app.Scan) error {
 }
 
 // ExplainHTML is [Explain] as a page, for every model of the scan.
-func ExplainHTML(w io.Writer, scan *app.Scan) error {
+func ExplainHTML(w io.Writer, scan *assess.Scan) error {
 	var page htmlPage
 	return page.write(w, scan, scan.Assessed())
 }
 
-func (p *htmlPage) write(w io.Writer, scan *app.Scan, models []*app.Recommendation) error {
+func (p *htmlPage) write(w io.Writer, scan *assess.Scan, models []*assess.Recommendation) error {
 	page, err := pageTemplate()
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (p *htmlPage) write(w io.Writer, scan *app.Scan, models []*app.Recommendati
 	for i, r := range models {
 		d := newDossier(scan, r)
 		p.Models = append(p.Models, htmlModel{
-			Anchor: modelAnchor(i), Name: app.Name(r.Node), Status: statusWord(r.Status), Standing: d.standing(), Verdict: d.verdict(),
+			Anchor: modelAnchor(i), Name: r.Node.Label(), Status: statusWord(r.Status), Standing: d.standing(), Verdict: d.verdict(),
 			Open: i == 0 || len(p.Rows) == 0, Charts: chartsOf(r), Sections: d.sections(),
 		})
 	}
@@ -124,7 +124,7 @@ func policyHash(text string) string {
 }
 
 // sortOrder is the exact figure behind a cell of the ranking.
-func sortOrder(r *app.Recommendation, c column) string {
+func sortOrder(r *assess.Recommendation, c column) string {
 	switch c {
 	case scoreColumn:
 		return strconv.Itoa(r.Score)

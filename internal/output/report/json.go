@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -162,7 +162,7 @@ type conversionJSON struct {
 }
 
 // JSON writes a scan for programs.
-func JSON(w io.Writer, scan *app.Scan) error {
+func JSON(w io.Writer, scan *assess.Scan) error {
 	d, _ := dialect.For(scan.Adapter)
 	out := scanJSON{
 		SchemaVersion: schemaVersion, Project: scan.Project, Adapter: scan.Adapter, Warnings: orEmpty(scan.Warnings),
@@ -220,7 +220,7 @@ func newEncoder(w io.Writer, prefix string) *json.Encoder {
 	return encoder
 }
 
-func recommendationOf(r *app.Recommendation, d *dialect.Dialect) recommendationJSON {
+func recommendationOf(r *assess.Recommendation, d *dialect.Dialect) recommendationJSON {
 	roi, relation := r.ROI, r.History.Relation
 	out := recommendationJSON{
 		Model: r.Node.Name, Version: orNull(r.Node.Version), UniqueID: r.Node.UniqueID, Path: r.Node.Path,
@@ -253,7 +253,7 @@ func recommendationOf(r *app.Recommendation, d *dialect.Dialect) recommendationJ
 	return out
 }
 
-func (out *recommendationJSON) describeKeys(r *app.Recommendation, d *dialect.Dialect) {
+func (out *recommendationJSON) describeKeys(r *assess.Recommendation, d *dialect.Dialect) {
 	spell := func(columns []string) (key keyJSON) {
 		for _, column := range columns {
 			key = append(key, ColumnName(d, column))
@@ -275,7 +275,7 @@ func (out *recommendationJSON) describeKeys(r *app.Recommendation, d *dialect.Di
 }
 
 // describePlan leaves a refuted plan out, apart from the column that was tried: a program must not pick its template up.
-func (out *recommendationJSON) describePlan(r *app.Recommendation, d *dialect.Dialect) {
+func (out *recommendationJSON) describePlan(r *assess.Recommendation, d *dialect.Dialect) {
 	if len(r.Watermarks) > 0 {
 		out.FilterColumn = new(ColumnName(d, r.Watermarks[0]))
 	}

@@ -7,19 +7,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 )
 
 // maxBody is GitHub's limit on a pull request's body, in characters. Counting bytes errs on the safe side.
 const maxBody = 65536
 
 // Markdown writes the ranking, then each patch with its evidence, assumptions and rollout. It leaves nothing out.
-func Markdown(w io.Writer, scan *app.Scan) error { return writeMarkdown(w, scan, math.MaxInt) }
+func Markdown(w io.Writer, scan *assess.Scan) error { return writeMarkdown(w, scan, math.MaxInt) }
 
 // PullRequest is [Markdown] cut to what GitHub takes as a body. It drops whole rows and patches, and says how many.
-func PullRequest(w io.Writer, scan *app.Scan) error { return writeMarkdown(w, scan, maxBody) }
+func PullRequest(w io.Writer, scan *assess.Scan) error { return writeMarkdown(w, scan, maxBody) }
 
-func writeMarkdown(w io.Writer, scan *app.Scan, limit int) error {
+func writeMarkdown(w io.Writer, scan *assess.Scan, limit int) error {
 	// reserve is kept for the tables' heads, and the notes on what did not fit.
 	const reserve = 1024
 	o := newOverview(scan)
@@ -89,7 +89,7 @@ func mdPatches(o *overview, room int) string {
 }
 
 // ExplainMarkdown is [Explain] as markdown.
-func ExplainMarkdown(w io.Writer, scan *app.Scan, r *app.Recommendation) error {
+func ExplainMarkdown(w io.Writer, scan *assess.Scan, r *assess.Recommendation) error {
 	d := newDossier(scan, r)
 	_, err := io.WriteString(w, strings.TrimSuffix(mdModel(d, d.sections()), "\n"))
 	return err
@@ -97,7 +97,7 @@ func ExplainMarkdown(w io.Writer, scan *app.Scan, r *app.Recommendation) error {
 
 func mdModel(d dossier, sections []section) string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "## %s: %s\n\n%s", mdCode(app.Name(d.Node)), d.standing(), mdParagraph(d.verdict()))
+	fmt.Fprintf(&out, "## %s: %s\n\n%s", mdCode(d.Node.Label()), d.standing(), mdParagraph(d.verdict()))
 	for _, s := range sections {
 		fmt.Fprintf(&out, "#### %s\n\n%s", s.Title, mdSection(s))
 	}

@@ -6,20 +6,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
 // overview is what every format says of a scan as a whole.
 type overview struct {
-	*app.Scan
+	*assess.Scan
 	dialect *dialect.Dialect
 	// listed is split into the next three. leftOut holds the other models.
-	listed, actionable, risky, refused, leftOut []*app.Recommendation
+	listed, actionable, risky, refused, leftOut []*assess.Recommendation
 }
 
-func newOverview(scan *app.Scan) *overview {
+func newOverview(scan *assess.Scan) *overview {
 	o := &overview{Scan: scan}
 	o.dialect, _ = dialect.For(scan.Adapter)
 	for _, r := range scan.Recommendations {
@@ -45,7 +45,7 @@ func (o *overview) headline() string {
 	case len(o.actionable) > 0:
 		subject := counted(len(o.actionable), "model")
 		if len(o.actionable) == 1 {
-			subject = app.Name(o.actionable[0].Node)
+			subject = o.actionable[0].Node.Label()
 		}
 		if saving := totalSaving(o.actionable); saving != "" {
 			return "Convert " + subject + " to save " + saving + "."
@@ -59,7 +59,7 @@ func (o *overview) headline() string {
 		return "No model can be converted as it stands."
 	case !slices.ContainsFunc(o.leftOut, hasBuilds):
 		return "No build has been timed, so nothing can be ranked yet."
-	case slices.ContainsFunc(o.leftOut, func(r *app.Recommendation) bool { return !hasBuilds(r) }):
+	case slices.ContainsFunc(o.leftOut, func(r *assess.Recommendation) bool { return !hasBuilds(r) }):
 		return "No table model that was timed wastes enough to be worth converting."
 	}
 	return "No table model wastes enough to be worth converting."
@@ -102,7 +102,7 @@ func (o *overview) support() string {
 }
 
 // totalSaving is in dollars where any build has a price, and otherwise in time.
-func totalSaving(models []*app.Recommendation) string {
+func totalSaving(models []*assess.Recommendation) string {
 	var dollars, seconds, of float64
 	for _, r := range models {
 		if r.Savings != nil {
@@ -121,15 +121,15 @@ func totalSaving(models []*app.Recommendation) string {
 	return ""
 }
 
-func hasBuilds(r *app.Recommendation) bool { return r.ROI.Builds > 0 }
+func hasBuilds(r *assess.Recommendation) bool { return r.ROI.Builds > 0 }
 
 // suggestion is a command to run next.
 type suggestion struct{ Command, Purpose string }
 
 func (o *overview) next() suggestion {
-	explain := func(r *app.Recommendation) string { return "explain " + ShellWord(app.Name(r.Node)) }
+	explain := func(r *assess.Recommendation) string { return "explain " + ShellWord(r.Node.Label()) }
 	switch {
-	case len(o.actionable) > 0 || slices.ContainsFunc(o.Replans, (*app.Recommendation).HasPatch):
+	case len(o.actionable) > 0 || slices.ContainsFunc(o.Replans, (*assess.Recommendation).HasPatch):
 		return suggestion{"patch", "to write the patches"}
 	case o.readyOnlyAsPlain() > 0:
 		return suggestion{"scan --plain", "to see the patches that use dbt's own strategies"}
@@ -151,14 +151,14 @@ func (o *overview) omissions() []string {
 	var notes []string
 	if n := len(o.leftOut); n > 0 {
 		var parts []string
-		timed := slices.DeleteFunc(slices.Clone(o.leftOut), func(r *app.Recommendation) bool { return !hasBuilds(r) })
+		timed := slices.DeleteFunc(slices.Clone(o.leftOut), func(r *assess.Recommendation) bool { return !hasBuilds(r) })
 		if len(timed) > 0 {
 			part := counted(len(timed), "table model") + " with too little waste to repay a conversion"
 			if len(o.listed) == 0 {
-				slowest := slices.MaxFunc(timed, func(a, b *app.Recommendation) int {
+				slowest := slices.MaxFunc(timed, func(a, b *assess.Recommendation) int {
 					return cmp.Compare(*a.ROI.MedianSeconds, *b.ROI.MedianSeconds)
 				})
-				part += fmt.Sprintf(" (the slowest, %s, takes %s)", app.Name(slowest.Node), asDuration(*slowest.ROI.MedianSeconds))
+				part += fmt.Sprintf(" (the slowest, %s, takes %s)", slowest.Node.Label(), asDuration(*slowest.ROI.MedianSeconds))
 			}
 			parts = append(parts, part)
 		}
@@ -183,8 +183,8 @@ func (o *overview) omissions() []string {
 func (o *overview) gaps() []string {
 	var gaps []string
 	planned := slices.Concat(o.actionable, o.risky)
-	priced := slices.ContainsFunc(planned, func(r *app.Recommendation) bool { return r.ROI.Rate != "" })
-	if len(o.Recommendations) > 0 && !slices.ContainsFunc(o.Recommendations, func(r *app.Recommendation) bool { return r.ROI.BuildsPerDay != nil }) {
+	priced := slices.ContainsFunc(planned, func(r *assess.Recommendation) bool { return r.ROI.Rate != "" })
+	if len(o.Recommendations) > 0 && !slices.ContainsFunc(o.Recommendations, func(r *assess.Recommendation) bool { return r.ROI.BuildsPerDay != nil }) {
 		how := "Pass `--history FILE` (`incrementalize history-sql` prints the export query), or run `incrementalize record` after each build."
 		if o.dialect == dialect.DuckDB {
 			how = "DuckDB keeps none, so run `incrementalize record` after each build."
@@ -194,13 +194,13 @@ func (o *overview) gaps() []string {
 		gaps = append(gaps, "A price would turn time into dollars. Set the dbt var `incremental_usd_per_hour`.")
 	}
 	// An exact patch that is ready needs no evidence.
-	planned = slices.DeleteFunc(planned, func(r *app.Recommendation) bool {
+	planned = slices.DeleteFunc(planned, func(r *assess.Recommendation) bool {
 		return r.Exact != nil && (r.Status == scoring.ActionableReview || r.Plain == nil)
 	})
 	if len(planned) > 0 && !o.Probed {
 		gaps = append(gaps, "Probes would prove the keys and measure how late rows arrive. Run with a connection, and without `--offline`.")
 	}
-	if len(planned) > 0 && !slices.ContainsFunc(planned, func(r *app.Recommendation) bool { return r.RecordedBuilds > 1 }) {
+	if len(planned) > 0 && !slices.ContainsFunc(planned, func(r *assess.Recommendation) bool { return r.RecordedBuilds > 1 }) {
 		gaps = append(gaps, "Recorded builds would show what really changes from one to the next. Run `incrementalize record` after each of the next few.")
 	}
 	return gaps

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -35,15 +35,15 @@ type grid struct {
 }
 
 // ranking has a row for each of the models. The column of dollars is left out when nothing has a price.
-func (o *overview) ranking(models []*app.Recommendation) grid {
-	priced := slices.ContainsFunc(models, func(r *app.Recommendation) bool { return r.Savings != nil })
+func (o *overview) ranking(models []*assess.Recommendation) grid {
+	priced := slices.ContainsFunc(models, func(r *assess.Recommendation) bool { return r.Savings != nil })
 	g := grid{Columns: []column{{"Model", false}, {"Status", false}, scoreColumn, buildColumn, savesColumn}}
 	if priced {
 		g.Columns = append(g.Columns, dollarsColumn)
 	}
 	g.Columns = append(g.Columns, column{"How, or why not", false})
 	for _, r := range models {
-		row := []string{app.Name(r.Node), statusWord(r.Status), strconv.Itoa(r.Score), figure(r.ROI.MedianSeconds, asDuration), figure(r.WorkShare, asSaved)}
+		row := []string{r.Node.Label(), statusWord(r.Status), strconv.Itoa(r.Score), figure(r.ROI.MedianSeconds, asDuration), figure(r.WorkShare, asSaved)}
 		if priced {
 			row = append(row, figure(r.Savings, asDollars))
 		}
@@ -63,7 +63,7 @@ func (o *overview) achieved() grid {
 	}
 	for _, c := range o.Converted {
 		g.Rows = append(g.Rows, []string{
-			app.Name(c.Node), strconv.Itoa(c.After.Builds), figure(c.Before.MedianSeconds, asDuration), figure(c.After.MedianSeconds, asDuration),
+			c.Node.Label(), strconv.Itoa(c.After.Builds), figure(c.Before.MedianSeconds, asDuration), figure(c.After.MedianSeconds, asDuration),
 			saving(&c.WorkShare, c.Savings), saving(c.PredictedShare, c.PredictedSavings),
 		})
 	}
@@ -81,7 +81,7 @@ func statusWord(status scoring.Status) string {
 }
 
 // gist is a model's plan or, when something holds it back, the main reason.
-func (o *overview) gist(r *app.Recommendation) string {
+func (o *overview) gist(r *assess.Recommendation) string {
 	text := o.planGist(r)
 	if r.Status != scoring.ActionableReview && len(r.Reasons) > 0 {
 		text = reasonGist(r, r.Reasons[0])
@@ -106,7 +106,7 @@ func (o *overview) gist(r *app.Recommendation) string {
 	return text + plainGist(r.Plain)
 }
 
-func (o *overview) planGist(r *app.Recommendation) string {
+func (o *overview) planGist(r *assess.Recommendation) string {
 	if r.Exact != nil {
 		return "exact by " + spelledUnits(r.Exact, o.dialect) + ", watching " + someOf(watchedInputs(r.Exact), 2)
 	}
@@ -124,7 +124,7 @@ func (o *overview) planGist(r *app.Recommendation) string {
 }
 
 // reasonGist keeps the part of a rule's wording that says what was found, and points at the line.
-func reasonGist(r *app.Recommendation, f app.Finding) string {
+func reasonGist(r *assess.Recommendation, f assess.Finding) string {
 	if f.Code == rules.LowROI && !hasBuilds(r) {
 		return "no timed build"
 	}

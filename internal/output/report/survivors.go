@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/plan/survivor"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -50,7 +50,7 @@ type survivorCostJSON struct {
 	Rows    *int64   `json:"input_rows_read"`
 }
 
-func survivorOf(r *app.Recommendation) *survivorJSON {
+func survivorOf(r *assess.Recommendation) *survivorJSON {
 	p := r.Survivor
 	if p == nil {
 		return nil
@@ -85,7 +85,7 @@ func survivorBasis(measured bool) string {
 }
 
 // survivorLines describes a deduplicating model's design in sentences. It is empty for any other model.
-func survivorLines(r *app.Recommendation) []string {
+func survivorLines(r *assess.Recommendation) []string {
 	p := r.Survivor
 	if p == nil {
 		return nil
@@ -112,13 +112,13 @@ func survivorLines(r *app.Recommendation) []string {
 	lines = append(lines, "The first build of the survivors costs "+survivorCost(p.Initial)+", and each later one "+survivorCost(p.Steady)+".")
 	if untriedSurvivors(r) {
 		lines = append(lines, fmt.Sprintf("`incrementalize patch --select %s --strategy %s` writes the %s design.",
-			app.Name(r.Node), p.Design.Strategy(), p.Design))
+			r.Node.Label(), p.Design.Strategy(), p.Design))
 	}
 	return lines
 }
 
 // untriedSurvivors is true when a survivor design suits the model, and is not what was planned.
-func untriedSurvivors(r *app.Recommendation) bool {
+func untriedSurvivors(r *assess.Recommendation) bool {
 	return r.Survivor != nil && r.Survivor.Design != survivor.None && r.Plan.Strategy != r.Survivor.Design.Strategy()
 }
 

@@ -4,12 +4,12 @@ import (
 	"io"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
 // Text writes the answer, then the ranking, for a person.
-func Text(w io.Writer, scan *app.Scan, style Style) error {
+func Text(w io.Writer, scan *assess.Scan, style Style) error {
 	o, c := newOverview(scan), &console{Style: style}
 	c.prose("", inkBold, o.headline())
 	if support := o.support(); support != "" {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -19,12 +19,12 @@ func ColumnName(d *dialect.Dialect, stored string) string {
 }
 
 // Remedy is a rule's advice for one model.
-func Remedy(code rules.Code, r *app.Recommendation) string {
-	return strings.ReplaceAll(code.Rule().Remedy, "{model}", app.Name(r.Node))
+func Remedy(code rules.Code, r *assess.Recommendation) string {
+	return strings.ReplaceAll(code.Rule().Remedy, "{model}", r.Node.Label())
 }
 
 // NextStep says what would raise a model's status. It is empty for one that is actionable.
-func NextStep(r *app.Recommendation) string {
+func NextStep(r *assess.Recommendation) string {
 	if r.Status == scoring.ActionableReview {
 		return ""
 	}

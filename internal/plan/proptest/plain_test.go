@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/testkit/plainrun"
@@ -26,7 +27,7 @@ type plainProject struct {
 	*plainrun.Runner
 	seed   uint64
 	files  map[string]string
-	models []*app.Recommendation
+	models []*assess.Recommendation
 }
 
 // newPlainProject draws PROPERTY_PLAIN models. Half are written to tempt a time filter, and half use any form of SQL.
@@ -49,16 +50,16 @@ func newPlainProject(t *testing.T) *plainProject {
 	project := projecttest.Write(t, archive)
 	options := app.Options{Plain: true, Offline: true, IgnoreROI: true}
 	options.ProjectDir, options.WorkDir, options.Getenv = project.Dir, project.Dir, func(string) (string, bool) { return "", false }
-	workspace, err := app.Open(options)
+	loaded, err := app.Open(options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	scan, err := workspace.Scan(t.Context())
+	scan, err := app.Scan(t.Context(), loaded, options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	p.Runner, p.models = plainrun.Start(t, project, workspace, sources), scan.Recommendations
-	slices.SortFunc(p.models, func(a, b *app.Recommendation) int { return strings.Compare(a.Node.Name, b.Node.Name) })
+	p.Runner, p.models = plainrun.Start(t, project, loaded, sources), scan.Recommendations
+	slices.SortFunc(p.models, func(a, b *assess.Recommendation) int { return strings.Compare(a.Node.Name, b.Node.Name) })
 	return p
 }
 
@@ -78,7 +79,7 @@ func withSources(model randmodel.Model, tables map[string]string) string {
 	return seenColumn.ReplaceAllString(sql, "updated_at") + "\n"
 }
 
-func (p *plainProject) run(model *app.Recommendation, obligations []plain.Obligation) plainrun.Outcome {
+func (p *plainProject) run(model *assess.Recommendation, obligations []plain.Obligation) plainrun.Outcome {
 	return p.Run(rand.New(rand.NewPCG(p.seed, uint64(slices.Index(p.models, model)))), model, obligations)
 }
 
@@ -121,7 +122,7 @@ func TestDroppingAnObligationGivesWrongRows(t *testing.T) {
 		plain.Stamped{}, plain.Settles{}, plain.NoDeletes{}, plain.NotAhead{}, plain.Fixed{}, plain.Passes{}, plain.Unchanged{},
 	} {
 		isKind := func(o plain.Obligation) bool { return reflect.TypeOf(o) == reflect.TypeOf(kind) }
-		if !slices.ContainsFunc(p.models, func(model *app.Recommendation) bool {
+		if !slices.ContainsFunc(p.models, func(model *assess.Recommendation) bool {
 			return model.HasPatch() && slices.ContainsFunc(model.Obligations, isKind) &&
 				p.run(model, slices.DeleteFunc(slices.Clone(model.Obligations), isKind)).Wrong != ""
 		}) {
@@ -135,7 +136,7 @@ func TestSwitchingARuleOffGivesWrongRows(t *testing.T) {
 	t.Parallel()
 	p := newPlainProject(t)
 	for _, code := range []rules.Code{rules.WindowCrossesSlice, rules.DependsOnTotal, rules.AntiJoin} {
-		if !slices.ContainsFunc(p.models, func(model *app.Recommendation) bool {
+		if !slices.ContainsFunc(p.models, func(model *assess.Recommendation) bool {
 			return model.Patch != nil && slices.Equal(model.Blocking, []scoring.Signal{scoring.Signal(code)}) && p.run(model, model.Obligations).Wrong != ""
 		}) {
 			t.Errorf("with %s switched off, no model went wrong", code)

@@ -13,7 +13,7 @@ import (
 
 	_ "github.com/duckdb/duckdb-go/v2"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -80,7 +80,7 @@ func BenchmarkDesigns(b *testing.B) {
 	models := map[string]string{"original": project.ReadFile("models/x.sql")}
 	for _, input := range arrivals {
 		lab{b, db, project, models}.timed(quotes(input.hoursAgo))
-		for _, strategy := range []scoring.Strategy{app.Survivors, app.SurvivorsSplit} {
+		for _, strategy := range []scoring.Strategy{assess.Survivors, assess.SurvivorsSplit} {
 			for _, file := range scan(b, project, plain.Overrides{Strategy: strategy}).Patch.Files {
 				models[strings.TrimSuffix(path.Base(file.Path), ".sql")] = withoutVar(file.After)
 			}
@@ -95,7 +95,7 @@ func (l lab) compare(strategy scoring.Strategy) {
 	for l.Loop() {
 		rebuild = append(rebuild, l.build("table", "original"))
 		winners, history := "x_dedup", time.Duration(0)
-		if strategy == app.SurvivorsSplit {
+		if strategy == assess.SurvivorsSplit {
 			winners, history = "x_dedup_live", l.build("table", "x_dedup_hist")
 		}
 		initial = append(initial, history+l.build("table", winners))

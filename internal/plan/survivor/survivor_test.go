@@ -9,10 +9,13 @@ import (
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/plan/survivor"
+	"github.com/incrementalize/incrementalize/internal/project"
+	"github.com/incrementalize/incrementalize/internal/project/identity"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -30,11 +33,9 @@ func writeProject(t testing.TB, adapter, columns, sql string) *projecttest.Proje
 		"-- adapter --\n"+adapter+"\n-- sources --\nevents: "+columns+"\nother: id bigint, v bigint\n-- models/x.sql --\n"+sql+"\n"))
 }
 
-func open(t testing.TB, project *projecttest.Project, overrides plain.Overrides) *app.Workspace {
+func open(t testing.TB, project *projecttest.Project) *project.Project {
 	t.Helper()
-	w, err := app.Open(app.Options{
-		LocateOptions: manifest.LocateOptions{ProjectDir: project.Dir}, Offline: true, IgnoreROI: true, Select: []string{"x*"}, Overrides: overrides,
-	})
+	w, err := app.Open(app.Options{LocateOptions: manifest.LocateOptions{ProjectDir: project.Dir}, Select: []string{"x*"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,9 +47,9 @@ func withoutVar(model string) string {
 	return regexp.MustCompile(`var\(.*, false\)`).ReplaceAllString(model, "false")
 }
 
-func scan(t testing.TB, project *projecttest.Project, overrides plain.Overrides) *app.Recommendation {
+func scan(t testing.TB, project *projecttest.Project, overrides plain.Overrides) *assess.Recommendation {
 	t.Helper()
-	result, err := open(t, project, overrides).Scan(t.Context())
+	result, err := app.Scan(t.Context(), open(t, project), app.Options{Offline: true, IgnoreROI: true, Overrides: overrides})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -118,9 +119,9 @@ func TestJudgement(t *testing.T) {
 	staged := func(materialized string) string {
 		return "select * from {{ ref('stg') }}" + first + "\n-- models/stg.sql --\n{{ config(materialized='" + materialized + "') }} select * from EVENTS"
 	}
-	simple, split := plain.Overrides{Strategy: app.Survivors}, plain.Overrides{Strategy: app.SurvivorsSplit}
+	simple, split := plain.Overrides{Strategy: assess.Survivors}, plain.Overrides{Strategy: assess.SurvivorsSplit}
 	seam := func(column string) plain.Overrides {
-		return plain.Overrides{Strategy: app.SurvivorsSplit, Watermark: column}
+		return plain.Overrides{Strategy: assess.SurvivorsSplit, Watermark: column}
 	}
 	for _, c := range []struct {
 		adapter, sql string
@@ -156,7 +157,7 @@ func TestJudgement(t *testing.T) {
 		{"duckdb", "select distinct email from EVENTS" + first, simple, "cannot_edit"},
 		{"duckdb", "{% set s = 'a' %}{{ config(schema=s) }} " + ordinary, simple, "cannot_edit"},
 		{"duckdb", "select *, '{{ this }}' as t from EVENTS" + first, simple, "cannot_edit"},
-		{"duckdb", ordinary, plain.Overrides{Strategy: app.Survivors, Key: []string{"email"}}, "key_refuted"},
+		{"duckdb", ordinary, plain.Overrides{Strategy: assess.Survivors, Key: []string{"email"}}, "key_refuted"},
 		{"duckdb", "select * from EVENTS {% if is_incremental() %}where v > 9{% endif %}" + first, simple, "cannot_edit"},
 		{"duckdb", "select * from (select id, unnest([v, 1]) as v, _loaded_at from EVENTS" + first + ")", simple, "not_a_deduplication"},
 		{"duckdb", "select distinct on (id) id, v from EVENTS order by all", simple, "not_a_deduplication"},
@@ -175,8 +176,8 @@ func TestOpenRisks(t *testing.T) {
 	over := func(parent string) string {
 		return "select id, v from {{ ref('stg') }}" + first + "\n-- models/stg.sql --\n{{ config(materialized='view') }} " + parent
 	}
-	risks := func(sql string) (*app.Recommendation, []scoring.Signal) {
-		r := scan(t, writeProject(t, "duckdb", events+"\nseed kinds: v bigint, label varchar", sql), plain.Overrides{Strategy: app.Survivors})
+	risks := func(sql string) (*assess.Recommendation, []scoring.Signal) {
+		r := scan(t, writeProject(t, "duckdb", events+"\nseed kinds: v bigint, label varchar", sql), plain.Overrides{Strategy: assess.Survivors})
 		return r, slices.DeleteFunc(slices.Clone(r.Blocking), func(s scoring.Signal) bool {
 			return slices.Contains([]scoring.Signal{"survivor_share_unknown", "seam_unproven", "ranking_ties"}, s)
 		})
@@ -212,7 +213,7 @@ func TestUnanalysedSQLCostsPoints(t *testing.T) {
 func TestInheritedSettingsAreEmptied(t *testing.T) {
 	t.Parallel()
 	const config = "{{ config(incremental_predicates=['v > 0'], merge_update_columns=['v']) }} "
-	winners := scan(t, writeProject(t, "duckdb", events, config+"select * from EVENTS"+first), plain.Overrides{Strategy: app.Survivors}).Patch.Files[1].After
+	winners := scan(t, writeProject(t, "duckdb", events, config+"select * from EVENTS"+first), plain.Overrides{Strategy: assess.Survivors}).Patch.Files[1].After
 	for _, setting := range []string{"incremental_predicates", " predicates", "merge_update_columns", "merge_exclude_columns"} {
 		if !strings.Contains(winners, setting+"=[]") {
 			t.Errorf("%s is not emptied:\n%s", setting, winners)
@@ -224,7 +225,7 @@ func TestAFileKeepsItsLineEndings(t *testing.T) {
 	t.Parallel()
 	project := writeProject(t, "duckdb", events, "select id\nfrom EVENTS\n"+first)
 	project.WriteFile("models/x.sql", "\uFEFF"+strings.ReplaceAll(project.ReadFile("models/x.sql"), "\n", "\r\n"))
-	r := scan(t, project, plain.Overrides{Strategy: app.SurvivorsSplit})
+	r := scan(t, project, plain.Overrides{Strategy: assess.SurvivorsSplit})
 	if r.Patch == nil || len(r.Patch.Files) != 5 {
 		t.Fatalf("no patch of five files: %v", r.Findings)
 	}
@@ -237,12 +238,12 @@ func TestAFileKeepsItsLineEndings(t *testing.T) {
 
 func TestTheLedgersVerdictCounts(t *testing.T) {
 	t.Parallel()
-	project, simple := writeProject(t, "duckdb", events, "select * from EVENTS"+first), plain.Overrides{Strategy: app.Survivors}
-	w, r := open(t, project, simple), scan(t, project, simple)
+	project, simple := writeProject(t, "duckdb", events, "select * from EVENTS"+first), plain.Overrides{Strategy: assess.Survivors}
+	w, r := open(t, project), scan(t, project, simple)
 	verdict := ledger.Verdict{
-		UniqueID: r.Node.UniqueID, PatchHash: app.PatchHash(*r.Patch), Definition: w.Definition(r.Node), Mode: ledger.Replay, WorkShare: new(0.125),
+		UniqueID: r.Node.UniqueID, PatchHash: identity.PatchHash(*r.Patch), Definition: identity.NewHasher(w).Definition(r.Node), Mode: ledger.Replay, WorkShare: new(0.125),
 	}
-	after := func(outcome ledger.Outcome, day int) *app.Recommendation {
+	after := func(outcome ledger.Outcome, day int) *assess.Recommendation {
 		verdict.Outcome, verdict.At = outcome, time.Date(2024, 3, day, 0, 0, 0, 0, time.UTC)
 		if err := w.Ledger.AddVerdict(verdict); err != nil {
 			t.Fatal(err)
@@ -255,21 +256,21 @@ func TestTheLedgersVerdictCounts(t *testing.T) {
 	if r := after(ledger.Diverged, 2); !slices.Equal(r.Blocking, []scoring.Signal{"verify_diverged"}) {
 		t.Errorf("after a divergence the model is %s for %v", r.Status, r.Blocking)
 	}
-	if r := scan(t, project, plain.Overrides{Strategy: app.SurvivorsSplit}); r.Verdict != nil {
+	if r := scan(t, project, plain.Overrides{Strategy: assess.SurvivorsSplit}); r.Verdict != nil {
 		t.Error("the verdict on one design counts for the other")
 	}
 }
 
 func TestAuditFindsNoFaultInASnowflakePatch(t *testing.T) {
 	t.Parallel()
-	for _, strategy := range []scoring.Strategy{app.Survivors, app.SurvivorsSplit} {
+	for _, strategy := range []scoring.Strategy{assess.Survivors, assess.SurvivorsSplit} {
 		project := writeProject(t, "snowflake", events, "select id, current_timestamp() as built_at from EVENTS"+first)
 		files := scan(t, project, plain.Overrides{Strategy: strategy}).Patch.Files
 		patched := []string{files[0].After}
 		for _, file := range files[1:] {
 			patched = append(patched, "-- "+file.Path+" --", strings.ReplaceAll(withoutVar(file.After), "target.warehouse", "'wh'"))
 		}
-		audit, err := open(t, writeProject(t, "snowflake", events, strings.Join(patched, "\n")), plain.Overrides{}).Audit(t.Context(), nil)
+		audit, err := app.Audit(t.Context(), open(t, writeProject(t, "snowflake", events, strings.Join(patched, "\n"))), nil)
 		if err != nil || audit.Models == 0 {
 			t.Fatalf("nothing was audited: %v", err)
 		}

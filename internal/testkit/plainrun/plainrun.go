@@ -9,8 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/incrementalize/incrementalize/internal/app"
+	"github.com/incrementalize/incrementalize/internal/assess"
 	"github.com/incrementalize/incrementalize/internal/plan/plain"
+	"github.com/incrementalize/incrementalize/internal/project"
 	"github.com/incrementalize/incrementalize/internal/testkit/projecttest"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/internal/warehouse/duckdb"
@@ -21,16 +22,16 @@ import (
 
 // Runner runs the patches of one project, one at a time.
 type Runner struct {
-	t         *testing.T
-	db        telemetry.Source
-	project   *projecttest.Project
-	workspace *app.Workspace
+	t       *testing.T
+	db      telemetry.Source
+	project *projecttest.Project
+	loaded  *project.Project
 	// sources holds each source's columns, as package projecttest takes them.
 	sources map[string]string
 }
 
 // Start opens an empty warehouse for a project, given the text of its file "sources".
-func Start(t *testing.T, project *projecttest.Project, workspace *app.Workspace, sources string) *Runner {
+func Start(t *testing.T, project *projecttest.Project, loaded *project.Project, sources string) *Runner {
 	t.Helper()
 	config := duckdb.Config{Path: "scratch.duckdb", Settings: map[string]string{"threads": "1"}}
 	db, err := duckdb.Open(t.Context(), config, warehouse.Options{Dir: t.TempDir(), Writable: true})
@@ -38,7 +39,7 @@ func Start(t *testing.T, project *projecttest.Project, workspace *app.Workspace,
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = db.Close() })
-	r := &Runner{t: t, db: db, project: project, workspace: workspace, sources: map[string]string{}}
+	r := &Runner{t: t, db: db, project: project, loaded: loaded, sources: map[string]string{}}
 	for line := range strings.Lines(sources) {
 		if head, columns, ok := strings.Cut(line, ":"); ok {
 			r.sources[head[strings.LastIndexByte(head, ' ')+1:]] = strings.TrimSpace(columns)
@@ -62,8 +63,8 @@ type Outcome struct {
 var buildDays = []float64{26, 27, 27.4, 27.4, 33, 34, 48}
 
 // Run builds a patched model on each of the days, while the given obligations hold.
-func (r *Runner) Run(random *rand.Rand, model *app.Recommendation, obligations []plain.Obligation) (outcome Outcome) {
-	nodes := r.workspace.Upstream([]*manifest.Node{model.Node})
+func (r *Runner) Run(random *rand.Rand, model *assess.Recommendation, obligations []plain.Obligation) (outcome Outcome) {
+	nodes := r.loaded.Upstream([]*manifest.Node{model.Node})
 	var tables []*table
 	for _, node := range nodes {
 		if node.Kind != manifest.Model {
@@ -123,7 +124,7 @@ func (r *Runner) quoted(columns []string, separator string) string {
 }
 
 // breaks reports whether the rebuild breaks an obligation on the output, which no rule for the sources could keep.
-func (r *Runner) breaks(model *app.Recommendation, obligations []plain.Obligation, first bool) bool {
+func (r *Runner) breaks(model *assess.Recommendation, obligations []plain.Obligation, first bool) bool {
 	return slices.ContainsFunc(obligations, func(obligation plain.Obligation) bool {
 		var sql string
 		switch o := obligation.(type) {
@@ -152,7 +153,7 @@ func (r *Runner) breaks(model *app.Recommendation, obligations []plain.Obligatio
 }
 
 // build runs the patched model, and says how it differs from the rebuild. For a key that holds, a merge is a delete and an insert.
-func (r *Runner) build(model *app.Recommendation, first bool) string {
+func (r *Runner) build(model *assess.Recommendation, first bool) string {
 	stored, source := model.Node.RelationName, model.Patch.Files[0].After
 	var failure error
 	var statements string

@@ -1,0 +1,125 @@
+package assess
+
+import (
+	"slices"
+
+	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/project/habit"
+	"github.com/incrementalize/incrementalize/internal/sql/jinja"
+	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/rewrite"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+// PlainAlternative is the patch that --plain would give.
+type PlainAlternative struct {
+	scoring.Confidence
+	Strategy    scoring.Strategy
+	Summary     string
+	Assumptions []string
+	// WorkShare is the part of a rebuild's cost that would remain.
+	WorkShare float64
+}
+
+// slowSeconds is a build too long for a tiny model, whatever the catalog says.
+const slowSeconds = 10
+
+// finishExact puts the exact patch in the place of the plain one, which is kept as the alternative.
+func (j *Judge) finishExact(c *Candidate) {
+	if c.Patch != nil && c.Status != scoring.DoNotRecommend {
+		c.Plain = &PlainAlternative{Confidence: c.Confidence, Strategy: c.Plan.Strategy, Summary: c.Summary, Assumptions: c.Assumptions, WorkShare: c.Work.Share()}
+	}
+	c.Decision = plain.Decision{Key: c.Key, KeyProof: c.KeyProof, KeyCandidates: c.KeyCandidates, UniquenessSQL: c.UniquenessSQL}
+	c.Patch, c.Verdict, c.Exact = nil, nil, nil
+	if c.ROI.Tier == scoring.Low {
+		j.scoreExact(c)
+		return
+	}
+
+	result := j.planner.Plan(c.Node, c.ROI.MedianSeconds != nil && *c.ROI.MedianSeconds >= slowSeconds)
+	c.Findings, c.Understood = slices.Concat(result.Findings, j.files.LostSwitch(c.Node, c.editor)), result.Query != nil
+	if c.obstacle != nil && c.obstacle.Code != rules.PythonModel {
+		c.Findings = append(c.Findings, *c.obstacle)
+	}
+	if c.Exact = result.Plan; j.scoreExact(c) == scoring.DoNotRecommend {
+		return
+	}
+	c.Summary, c.Match = exact.Summary(*c.Exact), c.Exact.Unit
+	c.Work = scoring.Work{Slice: result.Slice, ReachesScan: true, Estimated: result.Work}
+	patch, err := j.exactPatch(c.Node, c.editor, *c.Exact, c.Confidence)
+	if err != nil {
+		c.Findings = append(c.Findings, rules.Finding{Code: rules.CannotEdit, Detail: err.Error()})
+		j.scoreExact(c)
+		return
+	}
+	c.Patch, c.Assumptions, c.Rollout = &patch, accepted(c.Confidence), exactRollout(c.Node)
+	if c.Verdict, _ = c.verdictOn(); c.Verdict != nil && c.Verdict.Outcome == ledger.Diverged {
+		c.Findings = append(c.Findings, diverged(c.Verdict))
+		j.scoreExact(c)
+	}
+}
+
+func (j *Judge) scoreExact(c *Candidate) scoring.Status {
+	evidence := scoring.Evidence{ROI: c.ROI}
+	for _, finding := range c.Findings {
+		evidence.Signals = append(evidence.Signals, scoring.Signal(finding.Code))
+	}
+	for _, code := range slices.Concat(j.choices.Accept, c.stated) {
+		evidence.Accepted = append(evidence.Accepted, scoring.Signal(code))
+	}
+	if c.Plan = (scoring.Plan{}); c.Exact != nil {
+		c.Plan = scoring.Plan{Strategy: scoring.RefreshByUnit, Match: scoring.MatchGroup}
+	}
+	if c.Confidence = scoring.Score(evidence, c.Plan); c.Status == scoring.DoNotRecommend && c.Patch == nil {
+		c.Exact, c.Plan = nil, scoring.Plan{}
+	}
+	return c.Status
+}
+
+// accepted states each risk that the engineer has taken on. An exact patch assumes nothing else.
+func accepted(confidence scoring.Confidence) []string {
+	var assumptions []string
+	for _, signal := range confidence.Accepted {
+		assumptions = append(assumptions, rules.Code(signal).Rule().Accepted)
+	}
+	return assumptions
+}
+
+func exactRollout(node *manifest.Node) []string {
+	return []string{
+		"Merge the macro file first, or with this patch. The first run is a full build, and needs no --full-refresh.",
+		"After any edit to the SQL of " + node.Label() + ", each run is a full build until `incrementalize patch` plans it again.",
+		"To undo it at once, set the var refresh_by_unit to false. After a revert, `dbt run-operation refresh_by_unit_forget` drops its state.",
+	}
+}
+
+// replanAdvice ends the comment of an exact patch, and is how a later plan finds that comment.
+const replanAdvice = "After editing the SQL, run `incrementalize patch` to plan it again; until then each run is a full build."
+
+func exactComment(unitPlan emit.Plan, confidence scoring.Confidence) rewrite.Plan {
+	comment := rewrite.Plan{Summary: exact.Summary(unitPlan) + " " + replanAdvice, Assumptions: accepted(confidence)}
+	for _, signal := range confidence.Blocking {
+		if rules.Code(signal).Rule().Effect == rules.OpenRisk {
+			comment.Warnings = append(comment.Warnings, string(signal))
+		}
+	}
+	return comment
+}
+
+func (j *Judge) exactPatch(node *manifest.Node, editor *rewrite.Editor, unitPlan emit.Plan, confidence scoring.Confidence) (rewrite.Patch, error) {
+	conversion := exactComment(unitPlan, confidence)
+	conversion.Opening, conversion.Closing = unitPlan.Opening(), emit.Closing
+	conversion.MacrosMayConfigure = j.habits.OfMacros(node)&habit.CallsConfig != 0
+	conversion.Settings = []rewrite.Setting{{Name: "materialized", Value: "'incremental'"}, {Name: "incremental_strategy", Value: jinja.Quote(emit.Strategy(j.project.Dialect))}}
+	if node.Config.ContractEnforced {
+		// dbt demands this of a contract. The hook has rebuilt the table before dbt looks for new columns.
+		conversion.Settings = append(conversion.Settings, rewrite.Setting{Name: "on_schema_change", Value: "'append_new_columns'"})
+	}
+	patch, err := editor.Convert(conversion)
+	j.files.Place(&patch)
+	return patch, err
+}

@@ -1,0 +1,94 @@
+package assess
+
+import (
+	"context"
+	"sync"
+
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
+	"github.com/incrementalize/incrementalize/internal/project"
+	"github.com/incrementalize/incrementalize/internal/project/catalog"
+	"github.com/incrementalize/incrementalize/internal/project/identity"
+	"github.com/incrementalize/incrementalize/internal/project/past"
+	"github.com/incrementalize/incrementalize/internal/warehouse"
+	"github.com/incrementalize/incrementalize/internal/warehouse/connect"
+	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+// Gate decides which table models cost enough to be worth planning.
+type Gate struct {
+	project  *project.Project
+	catalog  *catalog.Catalog
+	identity *identity.Hasher
+	choices  Choices
+}
+
+// NewGate returns a gate that adds to the catalog what it learns of the tables.
+func NewGate(p *project.Project, tables *catalog.Catalog, choices Choices) *Gate {
+	return &Gate{project: p, catalog: tables, identity: identity.NewHasher(p), choices: choices}
+}
+
+// recall gives a candidate what the ledger has proved of its present SQL.
+func (g *Gate) recall(c *Candidate, history *past.Past) {
+	model := history.Ledger[c.Node.UniqueID]
+	if model == nil || !model.HasEvidence() && !model.HasVerdicts() {
+		return
+	}
+	definition, former := g.identity.Definition(c.Node), sync.OnceValue(func() string { return g.identity.FormerDefinition(c.Node) })
+	if c.evidence = model.Evidence(c.History.Relation, definition); c.evidence.Snapshots == 0 && model.HasEvidence() {
+		c.evidence = model.Evidence(c.History.Relation, former())
+	}
+	c.facts.Series, c.RecordedBuilds = c.evidence.Series, c.evidence.Snapshots
+	if !model.HasVerdicts() {
+		return
+	}
+	for _, v := range history.Verdicts(c.Node.UniqueID) {
+		if v.Definition == definition || v.Definition == former() {
+			v.Definition = definition
+			c.verdicts = append(c.verdicts, v)
+		}
+	}
+}
+
+// Candidates gives each selected table model its tier, and describes all that those which pass read.
+func (g *Gate) Candidates(ctx context.Context, conn *connect.Connection, history *past.Past) ([]*Candidate, error) {
+	tables, sources := g.project.Models("table"), history.Sources
+	g.catalog.DescribeAt(ctx, conn, tables, func(n *manifest.Node) warehouse.Relation { return history.Histories[n.UniqueID].Relation })
+
+	sourceFacts := make(map[string]plain.SourceFacts, len(sources))
+	candidates := make([]*Candidate, len(tables))
+	var passed []*manifest.Node
+	for i, node := range tables {
+		candidates[i] = g.candidate(node, history)
+		if candidates[i].facts.Source = func(id string) plain.SourceFacts { return sourceFacts[id] }; candidates[i].ROI.Tier != scoring.Low {
+			passed = append(passed, node)
+		}
+	}
+	g.catalog.Describe(ctx, conn, passed)
+	for _, node := range sources {
+		h := history.Histories[node.UniqueID]
+		facts := plain.SourceFacts{DML: past.DML(h), Reloads: max(h.Replaces, len(h.Builds))}
+		facts.Rows, _ = g.catalog.Size(node.UniqueID)
+		sourceFacts[node.UniqueID] = facts
+	}
+	return candidates, ctx.Err()
+}
+
+func (g *Gate) candidate(node *manifest.Node, history *past.Past) *Candidate {
+	id := node.UniqueID
+	h := history.Histories[id]
+	c := &Candidate{Recommendation: &Recommendation{Node: node, History: h, DML: past.DML(h)}}
+	g.recall(c, history)
+	builds := scoring.History{Builds: history.Builds(h, false), Days: history.Days(id), UnchangedShare: c.facts.Series.UnchangedShare()}
+	builds.Rows, builds.Bytes = g.catalog.Size(id)
+	if last := len(builds.Builds) - 1; builds.Rows == nil && last >= 0 {
+		builds.Rows = builds.Builds[last].Rows
+	}
+	c.ROI = scoring.Gate(builds, g.project.Settings.Thresholds)
+	if c.TierIgnored = g.choices.IgnoreROI && c.ROI.Tier != scoring.High; c.TierIgnored {
+		c.ROI.Tier, c.ROI.InsufficientHistory = scoring.High, false
+	}
+	c.Neighbours = scoring.Neighbours(builds, c.ROI)
+	c.facts.ROI, c.facts.DML, c.facts.Accepted = c.ROI, c.DML, g.choices.Accept
+	return c
+}

@@ -1,0 +1,120 @@
+package assess
+
+import (
+	"context"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/incrementalize/incrementalize/internal/assess/planner"
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
+	"github.com/incrementalize/incrementalize/internal/plan/lineage"
+	"github.com/incrementalize/incrementalize/internal/plan/plain"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/project"
+	"github.com/incrementalize/incrementalize/internal/project/catalog"
+	"github.com/incrementalize/incrementalize/internal/project/edit"
+	"github.com/incrementalize/incrementalize/internal/project/habit"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+// Choices are what the engineer has decided.
+type Choices struct {
+	// Plain asks for patches that use dbt's own strategies, and no macro file.
+	Plain     bool
+	Overrides plain.Overrides
+	Accept    []rules.Code
+	IgnoreROI bool
+}
+
+// Judge assesses one candidate at a time, and several at once. It never asks the warehouse.
+type Judge struct {
+	project *project.Project
+	catalog *catalog.Catalog
+	habits  *habit.Reader
+	files   *edit.Files
+	planner *planner.Planner
+	choices Choices
+	// connected is true when the drafts' questions will be answered.
+	connected bool
+}
+
+// NewJudge returns a judge that goes by what the catalog knows.
+func NewJudge(p *project.Project, tables *catalog.Catalog, choices Choices, connected bool) *Judge {
+	return &Judge{
+		project: p, catalog: tables, habits: habit.NewReader(p), files: edit.NewFiles(p), planner: planner.New(p, tables),
+		choices: choices, connected: connected,
+	}
+}
+
+// inParallel calls work with each index below n, starting them in order.
+func inParallel(n, workers int, work func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(max(1, workers))
+	for i := range n {
+		group.Go(func() error { work(i); return nil })
+	}
+	_ = group.Wait() // none fails
+}
+
+// WantsPlain is true when the flags ask for dbt's own strategies, or make a choice that only those have.
+func (c Choices) WantsPlain() bool {
+	o := c.Overrides
+	return c.Plain || o.Strategy != scoring.NoStrategy || o.Key != nil || o.Watermark != "" || o.LookbackDays != nil
+}
+
+// Draft analyses the candidates' SQL, and calls drafted with each.
+func (j *Judge) Draft(ctx context.Context, candidates []*Candidate, drafted func(*Candidate)) {
+	project, follower := j.planner.Lineage(), j.planner.Follower()
+	j.project.Log.Progressf("Analysing %d table models", len(candidates))
+	inParallel(len(candidates), runtime.GOMAXPROCS(0), func(i int) {
+		if c := candidates[i]; ctx.Err() == nil {
+			c.guarded(func() {
+				j.draftPlain(c, project, follower)
+				j.draftSurvivors(c, project)
+			})
+			drafted(c)
+		}
+	})
+}
+
+func (j *Judge) draftPlain(c *Candidate, project *lineage.Project, follower *follow.Follower) {
+	if c.ROI.Tier != scoring.Low {
+		c.editor, c.obstacle = j.files.Editor(c.Node)
+	}
+	project.Lock()
+	defer project.Unlock()
+	table := project.Table(c.Node)
+	if c.Understood = table.Query != nil; c.ROI.Tier == scoring.Low {
+		return
+	}
+	if flag := j.project.Artifacts.HidesRows; flag != "" {
+		c.Findings = []rules.Finding{planner.HiddenRows(flag)}
+		return
+	}
+	model := plain.Model{Node: c.Node, Manifest: j.project.Manifest, Dialect: j.project.Dialect, Overrides: j.choices.Overrides, Path: j.planner.StoredAt}
+	if survivorDesigns[model.Overrides.Strategy] != "" {
+		model.Overrides.Strategy = scoring.NoStrategy
+	}
+	if c.editor != nil {
+		model.CanPlace = c.editor.CanPlace
+	}
+	if c.draft = plain.NewDraft(model, table, follower); c.obstacle != nil {
+		c.draft.Add(*c.obstacle)
+	}
+	for _, finding := range j.files.LostSwitch(c.Node, c.editor) {
+		c.draft.Add(finding)
+	}
+	if j.habits.Of(c.Node)&habit.AsksIfIncremental != 0 {
+		c.draft.Add(rules.Finding{Code: rules.CannotEdit, Detail: "the patch would wake an is_incremental() block in the model or its macros; remove that first"})
+	}
+	if !j.connected {
+		return
+	}
+	// How its children join it hints at its key.
+	for _, child := range j.project.Manifest.Children(c.Node.UniqueID) {
+		if q := project.Table(child).Query; q != nil {
+			c.draft.Hint(follow.Matched(q)[c.Node.UniqueID])
+		}
+	}
+}

@@ -1,0 +1,128 @@
+// Package planner puts a project's models to the planning packages: with their inputs, sizes and views, and with what
+// their Jinja and settings add to the findings.
+package planner
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/project"
+	"github.com/incrementalize/incrementalize/internal/project/catalog"
+	"github.com/incrementalize/incrementalize/internal/project/habit"
+	"github.com/incrementalize/incrementalize/manifest"
+)
+
+// Planner works out each node's columns and view once. It is safe for concurrent use.
+type Planner struct {
+	project *project.Project
+	catalog *catalog.Catalog
+	habits  *habit.Reader
+	tables  sync.Map // node to its *rel.Table
+	static  sync.Map // node to whether it is made from seeds alone
+	views   sync.Map // node to its *exact.View
+}
+
+// New returns a planner that goes by what the catalog knows when a node is first asked about.
+func New(p *project.Project, tables *catalog.Catalog) *Planner {
+	return &Planner{project: p, catalog: tables, habits: habit.NewReader(p)}
+}
+
+// Plan plans a refresh by unit of a model, converted or not. A slow one is planned however small it is.
+func (p *Planner) Plan(node *manifest.Node, slow bool) exact.Result {
+	return p.plan(node, emit.Plan{}, slow)
+}
+
+// ToShow is the plan that a model has or would get, made from SQL in which the constants that Jinja wrote are masked.
+func (p *Planner) ToShow(node *manifest.Node) exact.Result {
+	masked := *node
+	masked.CompiledCode = p.project.MaskedSQL(node)
+	carried, _ := emit.ParsePlan(node.Config.RefreshByUnit) // a table model has none
+	inputs := p.maskViews(p.inputs(node, nil))
+	if result := p.planOver(inputs, &masked, carried, true); result.Plan != nil || carried.Unit == nil {
+		return result
+	}
+	return p.planOver(inputs, &masked, emit.Plan{}, true)
+}
+
+// maskViews masks the SQL of the views that a plan may look through.
+func (p *Planner) maskViews(inputs []exact.Input) []exact.Input {
+	inputs = slices.Clone(inputs)
+	for i, input := range inputs {
+		if input.View == nil {
+			continue
+		}
+		inputs[i].View = sync.OnceValue(func() *exact.View {
+			view := input.View()
+			if view == nil {
+				return nil
+			}
+			return exact.ReadView(p.project.MaskedSQL(p.project.Manifest.Node(input.ID)), p.project.Dialect, p.maskViews(view.Inputs))
+		})
+	}
+	return inputs
+}
+
+// plan tries only the unit of the carried plan, if there is one. That was judged when it was first chosen, perhaps on a target
+// with more rows.
+func (p *Planner) plan(node *manifest.Node, carried emit.Plan, slow bool) exact.Result {
+	return p.planOver(p.inputs(node, nil), node, carried, slow)
+}
+
+func (p *Planner) planOver(inputs []exact.Input, node *manifest.Node, carried emit.Plan, slow bool) exact.Result {
+	if node.Language == "python" {
+		return exact.Result{Findings: []rules.Finding{{Code: rules.PythonModel}}}
+	}
+	if node.CompiledCode == "" {
+		return exact.Result{Findings: []rules.Finding{{Code: rules.NotPlanned, Detail: "dbt has not compiled it"}, {Code: rules.NotCompiled}}}
+	}
+	if flag := p.project.Artifacts.HidesRows; flag != "" {
+		return exact.Result{Findings: []rules.Finding{HiddenRows(flag)}}
+	}
+	m := exact.Model{
+		ID: node.UniqueID, Name: node.Name, SQL: node.CompiledCode, Dialect: p.project.Dialect, Path: p.project.StoredAt(node), Inputs: inputs,
+		Slow: slow, Stamps: p.habits.RunStamps(node), Private: func(sql string) bool { return p.project.Secrets.Hide(sql) != sql },
+	}
+	for _, view := range carried.Views {
+		m.Views = append(m.Views, view.Input)
+	}
+	if m.Unit = carried.Unit; m.Unit == nil {
+		m.Rows, _ = p.catalog.Size(node.UniqueID)
+	}
+	for _, key := range node.Keys {
+		m.Keys = append(m.Keys, key.Columns)
+	}
+	result := exact.Plan(m)
+	result.Findings = slices.DeleteFunc(result.Findings, func(f rules.Finding) bool { return m.Unit != nil && f.Code == rules.UnitMayBeCoarse })
+	result.Findings = slices.Concat(result.Findings, p.habits.Findings(node), p.settingFindings(node))
+	return result
+}
+
+// harmlessHook matches a hook that does to a table which persists just what it did to a new one.
+var harmlessHook = regexp.MustCompile(`(?is)^\s*((grant|revoke|analyze|comment\s+on)\b[^;]*(;\s*|$))+$`)
+
+func (p *Planner) settingFindings(node *manifest.Node) []rules.Finding {
+	var findings []rules.Finding
+	add := func(holds bool, code rules.Code, detail string) {
+		if holds {
+			findings = append(findings, rules.Finding{Code: code, Detail: detail})
+		}
+	}
+	config := node.Config
+	add(slices.ContainsFunc(slices.Concat(config.PreHooks, config.PostHooks), func(hook string) bool {
+		return hook != emit.PreHook && hook != emit.PostHook && !harmlessHook.MatchString(hook)
+	}), rules.Hooks, "a hook of the model may write to its table")
+	add(config.SQLHeader != "" || strings.Contains(node.RawCode, "set_sql_header") || p.habits.OfMacros(node)&habit.SetsHeader != 0, rules.Hooks, "the model has a sql_header")
+	add(config.FullRefresh != nil && *config.FullRefresh, rules.FullRefreshSetting, "the model sets full_refresh, so each run would be a full build")
+	add(!p.project.Dialect.RefreshesByUnit, rules.RefreshUnsupported, "the project's adapter is "+p.project.Manifest.Adapter)
+	return findings
+}
+
+// HiddenRows is the finding on SQL that dbt compiled with a flag such as --empty.
+func HiddenRows(flag string) rules.Finding {
+	return rules.Finding{Code: rules.StaleManifest, Detail: "dbt last compiled it with " + flag + ", which changes its SQL"}
+}

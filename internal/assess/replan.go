@@ -1,0 +1,73 @@
+package assess
+
+import (
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/exact"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/project"
+	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/rewrite"
+	"github.com/incrementalize/incrementalize/scoring"
+)
+
+// Replans has an entry for each of the converted models whose plan no longer holds.
+func (j *Judge) Replans(converted []*manifest.Node) []*Recommendation {
+	var replans []*Recommendation
+	for _, node := range converted {
+		// It is incremental already, so there is no gate to pass.
+		c := &Candidate{Recommendation: &Recommendation{Node: node, ROI: scoring.ROI{Tier: scoring.High}}}
+		c.History.Relation = j.project.Relation(node)
+		if c.guarded(func() { j.replan(c) }); c.Outdated == "" {
+			continue
+		}
+		if c.Patch == nil {
+			c.Exact = nil
+			j.scoreExact(c)
+		}
+		c.Reasons, replans = j.reasons(c), append(replans, c.Recommendation)
+	}
+	return replans
+}
+
+func (j *Judge) replan(c *Candidate) {
+	f := j.planner.Fit(c.Node)
+	if c.Outdated = f.Misfit; f.Misfit == "" {
+		return
+	}
+	c.Findings, c.Understood = f.Fresh.Findings, f.Fresh.Query != nil
+	if c.editor, c.obstacle = j.files.Editor(c.Node); c.obstacle != nil {
+		c.Findings = append(c.Findings, *c.obstacle)
+	}
+	c.Exact, c.stated = f.Fresh.Plan, statedRisks(c.Node.RawCode, c.Findings)
+	if j.scoreExact(c) == scoring.DoNotRecommend {
+		return
+	}
+	plan := *f.Fresh.Plan
+	if j.planner.MayDifferByTarget(c.Node) {
+		if plan = j.planner.ForEveryTarget(c.Node, f); !plan.SameAs(f.Carried) {
+			c.Rollout = append(c.Rollout, "The plan has changed, so only this target's SQL is pinned. If another's differs, "+
+				"merge this, run `dbt compile` for that target, and run `incrementalize patch` again.")
+		}
+	}
+	patch, err := c.editor.ChangeMeta(rewrite.MetaChange{Key: emit.EntryMacro, Value: plan.Meta(), Comment: exactComment(plan, c.Confidence), Mark: replanAdvice})
+	if err != nil {
+		c.Findings = append(c.Findings, rules.Finding{Code: rules.CannotEdit, Detail: err.Error()})
+		return
+	}
+	j.files.Place(&patch)
+	c.Exact, c.Match, c.Summary, c.Patch, c.Assumptions = &plan, plan.Unit, exact.Summary(plan), &patch, accepted(c.Confidence)
+	c.Rollout = append(c.Rollout, "The next run is a full build, and needs no --full-refresh. Those after it refresh by unit again.")
+}
+
+// statedRisks lists the risks that the model's comment already states as assumptions, and so were accepted before.
+func statedRisks(source string, findings []rules.Finding) []rules.Code {
+	var codes []rules.Code
+	for _, finding := range findings {
+		if assumption := finding.Code.Rule().Accepted; assumption != "" && strings.Contains(project.Unspaced(source), "- "+assumption) {
+			codes = append(codes, finding.Code)
+		}
+	}
+	return codes
+}
