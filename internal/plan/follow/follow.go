@@ -169,14 +169,26 @@ func (r reading) usage(followed ...*rel.Expr) *rel.Usage {
 }
 
 // read says how a scan uses its table.
-func read(q *lineage.Query, scan *rel.Scan, used *rel.Usage, column string) reading {
-	var derived []string
-	for _, c := range append(slices.Clip(scan.Columns), scan.Rest) {
-		if used.Columns.Has(c) && slices.ContainsFunc(q.Value(rel.RefTo(c)).Marks, lineage.Mark.CombinesRows) {
-			derived = append(derived, c.Name)
+func (l *layout) read(scan *rel.Scan, used *rel.Usage, column string) reading {
+	var names []string
+	for _, c := range l.derived(scan) {
+		if used.Columns.Has(c) {
+			names = append(names, c.Name)
 		}
 	}
-	return reading{q.Table(scan), column, strings.Join(derived, separator)}
+	return reading{l.q.Table(scan), column, strings.Join(names, separator)}
+}
+
+// derived lists a scan's columns that depend on other rows than their own.
+func (l *layout) derived(scan *rel.Scan) []*rel.Column {
+	columns, known := l.derivedOf[scan]
+	if !known && l.q.Table(scan).Query != nil {
+		columns = slices.DeleteFunc(append(slices.Clone(scan.Columns), scan.Rest), func(c *rel.Column) bool {
+			return !slices.ContainsFunc(l.q.ValueAt(rel.RefTo(c), scan).Marks, lineage.Mark.CombinesRows)
+		})
+		l.derivedOf[scan] = columns
+	}
+	return columns
 }
 
 // Fields describes the columns of a table that are known by name.

@@ -43,7 +43,7 @@ func (w *walk) enter(l *leaf) {
 		return
 	}
 	for _, column := range columns {
-		upstream := w.stamp(read(w.q, l.scan, w.used, column.Name))
+		upstream := w.stamp(w.read(l.scan, w.used, column.Name))
 		combined := above.combined || w.joinsFeeds
 		if combined && upstream.Latest {
 			w.flag(rules.RowsChangeBucket, at, l.scan.Table.Name+" revises "+column.Name+" as rows arrive")
@@ -69,7 +69,7 @@ func (w *walk) drive(l *leaf, columns []lineage.Value) {
 		l.prunes = true
 		return
 	}
-	upstream := w.stamp(read(w.q, l.scan, w.used, stamp))
+	upstream := w.stamp(w.read(l.scan, w.used, stamp))
 	value, _ := table.Column(stamp)
 	if w.inherit(l, upstream, Feed{}); upstream.Evicts {
 		w.flag(rules.GroupCanVanish, at, "rows can leave "+table.Name+" without a trace")
@@ -180,7 +180,7 @@ func (w *walk) side(scan *rel.Scan, kind SideKind) {
 // sideKind looks at what is done to a scan's rows before they meet those that carry the slice, here and upstream.
 func (w *walk) sideKind(scan *rel.Scan, keyed bool) (kind SideKind) {
 	marks := w.q.RowMarks(scan)
-	for _, c := range append(slices.Clip(scan.Columns), scan.Rest) {
+	for _, c := range w.derived(scan) {
 		if w.used.Columns.Has(c) {
 			marks = append(slices.Clip(marks), w.q.ValueAt(rel.RefTo(c), scan).Marks...)
 		}

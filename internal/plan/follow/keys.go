@@ -51,7 +51,7 @@ func (f *Follower) tiesIn(q *lineage.Query, used *rel.Usage) (ties []Tie) {
 		}
 	}
 	for _, scan := range used.Scans {
-		r := read(q, scan, used, "")
+		r := l.read(scan, used, "")
 		if _, known := f.ties[r]; !known && r.table.Query != nil {
 			f.ties[r] = nil // a damaged manifest may have a cycle
 			f.ties[r] = clip(f.tiesIn(r.table.Query, r.usage()))

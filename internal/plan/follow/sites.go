@@ -23,7 +23,11 @@ type layout struct {
 	// uses counts the scans of each mention, by its offset.
 	uses    map[int]int
 	ignored []parse.Span
-	sites   map[int]rewrite.Site
+
+	// The rest is worked out when it is first needed.
+	sites     map[int]rewrite.Site
+	derivedOf map[*rel.Scan][]*rel.Column
+	whole     *rel.Usage
 }
 
 func (f *Follower) layout(q *lineage.Query) *layout {
@@ -32,6 +36,7 @@ func (f *Follower) layout(q *lineage.Query) *layout {
 	}
 	l := &layout{
 		q: q, nodes: rel.Nodes(q.Root), parent: map[rel.Node]rel.Node{}, picks: map[*rel.Window]bool{}, negated: map[*rel.Apply]bool{}, uses: map[int]int{},
+		derivedOf: map[*rel.Scan][]*rel.Column{},
 	}
 	if f.layouts[q] = l; q.Node.Config.Materialized == "incremental" {
 		l.ignored = f.Incremental(q.Node)
@@ -45,15 +50,15 @@ func (f *Follower) layout(q *lineage.Query) *layout {
 		}
 		// The condition of an outer join removes no row.
 		if join, ok := node.(*rel.Join); ok && join.Kind == rel.Inner {
-			l.read(join.On)
+			l.note(join.On)
 		} else if filter, ok := node.(*rel.Filter); ok {
-			l.read(filter.Conditions)
+			l.note(filter.Conditions)
 		}
 	}
 	return l
 }
 
-func (l *layout) read(conditions []*rel.Expr) {
+func (l *layout) note(conditions []*rel.Expr) {
 	for _, condition := range conditions {
 		if window := rel.FirstOnly(condition); window != nil {
 			l.picks[window] = true
@@ -76,7 +81,25 @@ func (l *layout) ignores(offset int) bool {
 }
 
 // usage is what the whole result depends on.
-func (l *layout) usage() *rel.Usage { return rel.Use(l.q.Root, l.q.Columns()) }
+func (l *layout) usage() *rel.Usage {
+	if l.whole == nil {
+		l.whole = rel.Use(l.q.Root, l.q.Columns())
+	}
+	return l.whole
+}
+
+// Gathers reports whether a model's own SQL brings rows together in any way, as a union does not.
+func (f *Follower) Gathers(t *lineage.Table) bool {
+	return t.Query != nil && slices.ContainsFunc(f.layout(t.Query).nodes, func(node rel.Node) bool {
+		switch n := node.(type) {
+		case *rel.Scan, *rel.Values, *rel.Project, *rel.Filter, *rel.Sort:
+			return false
+		case *rel.SetOp:
+			return n.Kind != parse.Union
+		}
+		return true
+	})
+}
 
 // place chooses the FROM items to filter. A CTE that is used twice is filtered only as all of its uses allow.
 func (w *walk) place() {

@@ -141,7 +141,9 @@ func (w *walk) sort(watches []*route.Watch) (others []*route.Watch) {
 	// What a side is depends on what carries the slice, so all are judged before any joins it.
 	kinds := make([]SideKind, len(watches))
 	for i, watch := range watches {
-		kinds[i] = w.sideKind(watch.Scan, len(watch.Key) > 0)
+		if watch.Through != nil {
+			kinds[i] = w.sideKind(watch.Scan, true)
+		}
 	}
 	for i, watch := range watches {
 		known := byScan[watch.Scan]

@@ -173,7 +173,7 @@ func (s *search) stamped(pick stampPicker) (options []*option) {
 		}
 	}
 	joinsChanging := len(s.table.Sources) > 1 && slices.ContainsFunc(s.table.Sources, saysItChanges)
-	if (s.combines || joinsChanging) && len(s.times) > 0 {
+	if (s.combines || joinsChanging) && len(s.times) > 0 && s.follower.Gathers(s.table) {
 		if groups := s.groups(pick); groups != nil {
 			options = append(options, groups)
 		}
