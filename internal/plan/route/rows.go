@@ -64,9 +64,18 @@ func (r *router) filter(n *rel.Filter, d demand) tracer {
 
 // project puts each column's definition in its place.
 func (r *router) project(n *rel.Project, d demand) tracer {
-	d.keys, d.given = below(d.keys, n), below(d.given, n)
+	d.keys, d.given = below(d.keys, n), slices.DeleteFunc(below(d.given, n), outgrown)
 	trace := r.route(n.Input, r.keep(d, n, (*rel.Expr).Portable))
 	return func(values []*rel.Expr, nulls Nulls) ([]Link, bool) { return trace(below(values, n), nulls) }
+}
+
+// outgrown reports whether a join's equality has taken in so many definitions that it is no longer worth carrying. A
+// chain of joins that each merge their keys would otherwise take cubic time. To know less only asks for more rows.
+func outgrown(condition *rel.Expr) bool {
+	const maxColumns = 6
+	columns := 0
+	return condition.Is("=") && !slices.ContainsFunc(condition.Args, (*rel.Expr).IsConstant) &&
+		condition.Reads(func(*rel.Column) bool { columns++; return columns > maxColumns })
 }
 
 // unnest passes on the keys that belong to the row, and not to its elements.
