@@ -45,7 +45,7 @@ unit_tests:
     expect:
       rows: [{order_id: 1, amount: 5}]
 -- models/customer_totals.sql --
-{{ config(materialized='table') }}
+{{ config(materialized='table', merge_update_columns=['updated_at'], incremental_predicates=['1 = 0']) }}
 select customer_id, sum(amount) as total, max(updated_at) as updated_at from {{ ref('stg_orders') }} group by 1
 -- models/daily_events.sql --
 {{ config(materialized='table') }}
@@ -79,7 +79,7 @@ func TestPatchedModelsEqualAFullRefreshUnderDbt(t *testing.T) {
 	project := dbttest.NewProject(t, dbttest.Txtar(dbtShop))
 	project.Exec(dbtShopData)
 	project.Dbt("build")
-	if out := succeed(t, project.Dir, "patch", "--plain", "--ignore-roi", "--accept", "rows_may_change"); !strings.Contains(out, "5 actionable") {
+	if out := succeed(t, project.Dir, "patch", "--plain", "--ignore-roi", "--accept", "rows_may_change", "--accept", "key_may_change"); !strings.Contains(out, "5 actionable") {
 		t.Fatalf("%s%s", out, succeed(t, project.Dir, "scan", "--plain", "--ignore-roi"))
 	}
 	models := []string{"fct_orders", "customer_totals", "daily_events", "weekly_trend", "monthly_hits"}
@@ -96,6 +96,18 @@ func TestPatchedModelsEqualAFullRefreshUnderDbt(t *testing.T) {
 	if left := entries(t, project.Dir, "--ignore-roi"); len(left) != 0 {
 		t.Errorf("converted models were proposed again: %+v", left)
 	}
+
+	// A column that the contract gains is filled in for the old rows too.
+	contract, sql := project.Read("models/fct_orders.yml"), project.Read("models/fct_orders.sql")
+	project.Write("models/fct_orders.yml", strings.Replace(contract, "unit_tests:", "      - {name: customer_id, data_type: bigint}\nunit_tests:", 1))
+	project.Write("models/fct_orders.sql", strings.Replace(sql, "updated_at from orders", "updated_at, customer_id from orders", 1))
+	project.Dbt("run", "--select", "fct_orders")
+	project.Exec("create table refilled as select order_id, customer_id from fct_orders; create table wanted as select order_id, customer_id from raw.orders")
+	if missing, extra := project.Difference("wanted", "refilled"); missing+extra != 0 {
+		t.Errorf("with a new column, %d rows are missing and %d extra", missing, extra)
+	}
+	project.Write("models/fct_orders.yml", contract)
+	project.Write("models/fct_orders.sql", sql)
 
 	project.Dbt("run", "--full-refresh")
 	for _, model := range models {

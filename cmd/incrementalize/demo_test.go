@@ -81,7 +81,7 @@ func TestDemo(t *testing.T) {
 	if demo.HasWarehouse {
 		// The builds were recorded without --plain, and still make the plain patches actionable.
 		demoWant(t, output, "scan_id, proved by a probe", "4.6 days", "4 builds fingerprinted")
-		demoWant(t, demoRun(t, dir, exitDone, "scan", "--plain", "--history", demo.HistoryFile), "fct_order_lines actionable", "fct_parcel_scans actionable",
+		demoWant(t, demoRun(t, dir, exitDone, "scan", "--plain", "--history", demo.HistoryFile), "fct_order_lines investigate", "fct_parcel_scans actionable",
 			"daily_searches actionable", "current_stock actionable", "fct_reviews investigate", "order_summaries declined")
 	} else {
 		demoWant(t, output, "--offline", "This build has no DuckDB")

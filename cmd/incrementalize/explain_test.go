@@ -24,7 +24,7 @@ func TestExplainModel(t *testing.T) {
 
 	demoWant(t, explain(exitDone, "order_deciles"), "order_deciles: declined", path+":6: refuted: window_crosses_slice 6 | ntile(10)", "UNSAFE")
 	demoWant(t, explain(exitDone, "fct_reviews"), "fct_reviews: investigate", "--accept hooks", "Environment prod")
-	demoWant(t, explain(exitDone, "fct_orders", "--format", "markdown"), "## `fct_orders`: actionable", "from orders.updated_at", "```diff")
+	demoWant(t, explain(exitDone, "fct_orders", "--format", "markdown"), "## `fct_orders`: investigate", "the seed countries is joined", "from orders.updated_at", "```diff")
 	demoWant(t, explain(exitDone, "dim_books", "--format", "html"), `<details id="model-1" open>`, "Keep it a table.")
 	demoWant(t, explain(exitDone, "hooks"), "hooks: open risk")
 	demoWant(t, explain(exitFailed, "stg_orders"), "materialized as view")

@@ -76,7 +76,7 @@ var (
 		"The rows that each run must rewrite are most of the table.",
 		"Output a time that moves only when a row changes, or keep the model a table.")
 	KeyRefuted = refutes("key_refuted",
-		"The chosen key is repeated, NULL or changeable, so a merge would lose or duplicate rows.",
+		"The columns that rows are matched by are repeated, NULL or changeable, so rows would be lost or duplicated.",
 		"Leave out --key, or name columns that are unique and never NULL.")
 	VerifyDiverged = refutes("verify_diverged",
 		"When dbt ran this patch, its rows differed from a full refresh.",

@@ -38,7 +38,7 @@ var (
 		"the values that identify a row or a group never change")
 	RowsMayLeave = risk("rows_may_leave",
 		"There are signs that rows leave the table, and an incremental run would keep them.",
-		recordBuilds+", or pass --accept rows_may_leave if a change to the SQL explains it.",
+		"Use the exact patch if history shows deletes or reloads on a source. Otherwise run `incrementalize record` after each of the next few builds.",
 		"no row ever leaves the result")
 	DeletesObserved = risk("deletes_observed_without_reconciliation",
 		"Rows are deleted from the table between builds. An incremental run neither restores them nor carries over a source's deletions.",
@@ -57,7 +57,7 @@ var (
 		"Run `incrementalize scan` with a warehouse connection to probe it, or add a not_null test.",
 		"the columns that identify a group are never NULL")
 	RowsMayChange = risk("rows_may_change",
-		"The watermark is set when a row is created, so a row that changes or arrives after the lookback is missed.",
+		"The watermark may not move when a row changes, so a row that changes or arrives after the lookback is missed.",
 		recordBuilds+" to see how far back changes land.",
 		"rows neither change nor arrive after the lookback")
 	TimeMayBeAhead = risk("time_may_be_ahead",
@@ -90,7 +90,7 @@ var (
 		"a group that has rows never becomes empty")
 	JoinedInput = risk("joined_input_not_covered",
 		"A change in a joined input moves no watermark, so rows built earlier keep its old values.",
-		recordBuilds+", or output greatest() of both inputs' change times.",
+		recordBuilds+" to see whether its changes reach old rows. No build can vouch for a seed, or for a table that stands still.",
 		"joined inputs never change for rows that are already built")
 	MutableFilter = risk("filter_on_changing_column",
 		"A row that stops passing the filter leaves a rebuild but stays in an incremental table.",
