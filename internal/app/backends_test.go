@@ -21,7 +21,7 @@ var backendModels = map[string]string{
 	"per_shopper": "select shop_id, user_id, sum(amount) as amount, max(updated_at) as updated_at from {{ source('raw', 'orders') }} group by 1, 2",
 }
 
-// Every query that the pipeline composes itself, and every patch's incremental SQL, must run in each dialect.
+// Every query that the tool composes itself, and every patch's incremental SQL, must run in each dialect.
 func TestProbesRecordsAndPatchesRunOnEveryBackend(t *testing.T) {
 	t.Parallel()
 	for _, backend := range warehousetest.Backends() {

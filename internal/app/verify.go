@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,11 +14,8 @@ import (
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/project"
 	"github.com/incrementalize/incrementalize/internal/project/catalog"
-	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/internal/warehouse/connect"
-	"github.com/incrementalize/incrementalize/internal/warehouse/duckdb"
-	"github.com/incrementalize/incrementalize/internal/warehouse/sqldb"
 	"github.com/incrementalize/incrementalize/manifest"
 )
 
@@ -122,9 +118,14 @@ func scratchPlace(ctx context.Context, p *project.Project, conn *connect.Connect
 		Dialect: p.Dialect, Database: defaults.Database, Schema: p.Dialect.Stored(strings.ToLower(schema), false), AllowReaders: how.AllowReaders,
 		Dial: dialer(p, options),
 	}
-	if p.Dialect == dialect.DuckDB {
-		return inScratchFile(p, place, options)
+	file, err := connect.FileOf(p.Project, options.WorkDir)
+	if file == nil || err != nil {
+		return place, err
 	}
+	// Beside a database that is a file, the scratch schema gets a file of its own.
+	place.File = &verify.File{Production: file.Path, Catalog: file.Catalog, DialProduction: place.Dial}
+	options.ScratchFile = verify.ScratchPath(file.Path, place.Schema)
+	place.Database, place.Dial = verify.ScratchCatalog, dialer(p, options)
 	return place, nil
 }
 
@@ -133,23 +134,6 @@ func dialer(p *project.Project, options connect.Options) func(context.Context) (
 		conn, _, err := connect.Dial(ctx, p.Project, options)
 		return conn, err
 	}
-}
-
-// inScratchFile moves a place from the profile's DuckDB database to a file of its own.
-func inScratchFile(p *project.Project, place verify.Place, options connect.Options) (verify.Place, error) {
-	var config duckdb.Config
-	connection, err := p.Connection()
-	if err == nil {
-		err = connection.Decode(&config)
-	}
-	if err != nil {
-		return place, err
-	}
-	path, err := sqldb.Resolve(config.Path, connect.ProfileBase(p.Project, options.WorkDir))
-	place.File = &verify.File{Production: path, Catalog: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), DialProduction: place.Dial}
-	options.ScratchFile = verify.ScratchPath(path, place.Schema)
-	place.Database, place.Dial = verify.ScratchCatalog, dialer(p, options)
-	return place, err
 }
 
 // dbtFor names the very profile and target that we connect with, whatever dbt would find from the copy.

@@ -1,4 +1,4 @@
-// Package report prints what the pipeline found, for people and for programs.
+// Package report prints what a command found, for people and for programs.
 package report
 
 import (

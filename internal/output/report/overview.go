@@ -186,8 +186,8 @@ func (o *overview) gaps() []string {
 	priced := slices.ContainsFunc(planned, func(r *assess.Recommendation) bool { return r.ROI.Rate != "" })
 	if len(o.Recommendations) > 0 && !slices.ContainsFunc(o.Recommendations, func(r *assess.Recommendation) bool { return r.ROI.BuildsPerDay != nil }) {
 		how := "Pass `--history FILE` (`incrementalize history-sql` prints the export query), or run `incrementalize record` after each build."
-		if o.dialect == dialect.DuckDB {
-			how = "DuckDB keeps none, so run `incrementalize record` after each build."
+		if o.dialect.NeverKeepsHistory {
+			how = o.dialect.Title + " keeps none, so run `incrementalize record` after each build."
 		}
 		gaps = append(gaps, "Build history would show how often each model is rebuilt, and what that costs in a year. "+how)
 	} else if len(planned) > 0 && !priced {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/incrementalize/incrementalize/internal/plan/follow"
-	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/rewrite"
 )
@@ -15,14 +14,14 @@ import (
 // microbatchObstacle says why dbt's own batch filter would not give the same slice, or "" when it would.
 func (j *judgement) microbatchObstacle() string {
 	switch {
-	case !j.dbtAtLeast([2]int{1, 9}) || j.Dialect == dialect.Postgres && j.key.columns == nil:
+	case !j.dbtAtLeast([2]int{1, 9}) || j.Dialect.Adapter.MergesBatches && j.key.columns == nil:
 		return "microbatch needs dbt 1.9, and on Postgres a key"
 	case j.mode != follow.Since || j.slice().TimeMoves || j.Trails || j.Slack > 0 || j.FilterOutput || len(j.Drivers) == 0:
 		return "the model's rows do not fall into independent batches"
 	case j.Align == follow.Week || j.Align == follow.Quarter:
 		return "microbatch has no batch size of a " + j.Align.String()
-	case j.Dialect == dialect.Postgres && j.Evicts:
-		return "microbatch merges on Postgres, and would keep a row that a new one displaces"
+	case j.Dialect.Adapter.MergesBatches && j.Evicts:
+		return "microbatch merges on " + j.Dialect.Title + ", and would keep a row that a new one displaces"
 	case j.Dialect.Partitioned && !j.batchesArePartitions():
 		return "each batch must be one partition, by " + j.name(j.anchor.Name) + " and " + j.batchSize().String()
 	}
@@ -86,7 +85,7 @@ func (j *judgement) microbatchSettings() []rewrite.Setting {
 	if begin := j.begin(); begin != "" {
 		settings = append(settings, rewrite.Setting{Name: "begin", Value: jinja.Quote(begin)})
 	}
-	if j.Dialect == dialect.Postgres && j.key.columns != nil {
+	if j.Dialect.Adapter.MergesBatches && j.key.columns != nil {
 		settings = append(settings, rewrite.Setting{Name: "unique_key", Value: j.keyValue(j.key.columns)})
 	}
 	return settings

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/project"
-	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/internal/warehouse/connect"
@@ -78,8 +77,7 @@ func (c *Catalog) Size(id string) (rows, bytes *int64) {
 // Columns lists a node's columns as the warehouse has them, or else the catalog. It is empty when neither knows the node.
 func (c *Catalog) Columns(node *manifest.Node) (columns []rel.TableColumn) {
 	add := func(name, typeName string) {
-		// BigQuery's catalog lists a struct's fields as columns of their own.
-		if !strings.Contains(name, ".") || c.project.Dialect != dialect.BigQuery {
+		if !strings.Contains(name, ".") || !c.project.Dialect.ListsFields {
 			columns = append(columns, rel.TableColumn{Name: name, Class: c.project.Dialect.Classify(typeName)})
 		}
 	}

@@ -15,7 +15,6 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/project"
-	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/warehouse/connect"
 	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/scoring"
@@ -97,7 +96,7 @@ func (r *reader) readStatements(ctx context.Context, query telemetry.HistoryQuer
 		r.project.Log.Warnf("%s", note)
 	}
 	// A warehouse that never has history needs no reminder on each run; the report says what `record` would add.
-	if err != nil && ctx.Err() == nil && (!errors.Is(err, telemetry.ErrNoHistory) || r.project.Dialect != dialect.DuckDB) {
+	if err != nil && ctx.Err() == nil && (!errors.Is(err, telemetry.ErrNoHistory) || !r.project.Dialect.NeverKeepsHistory) {
 		r.project.Log.Warnf("going on without query history (--history reads an export): %v", err)
 	}
 	return nil
@@ -220,7 +219,7 @@ func (p *Past) Builds(h telemetry.History, incremental bool) []scoring.Build {
 	for _, b := range h.Builds {
 		if u := b.Usage; b.Incremental == incremental {
 			builds = append(builds, scoring.Build{Start: b.Start, Seconds: b.Seconds, Rows: b.Rows, Calls: b.Calls, Usage: scoring.Usage{
-				InCredits: p.project.Dialect == dialect.Snowflake, WarehouseSize: u.WarehouseSize, WarehouseType: u.WarehouseType, Credits: u.Credits,
+				InCredits: p.project.Dialect.BillsCredits, WarehouseSize: u.WarehouseSize, WarehouseType: u.WarehouseType, Credits: u.Credits,
 				BytesBilled: u.BytesBilled, SlotMillis: u.SlotMillis, Reserved: u.Reserved,
 				SpilledLocal: u.SpilledLocal, SpilledRemote: u.SpilledRemote,
 				PartitionsScanned: u.PartitionsScanned, PartitionsTotal: u.PartitionsTotal,

@@ -12,6 +12,8 @@ type Adapter struct {
 	PredicatesFilterSlice bool
 	// NeedsLiteral is true when a subquery's result does not let a scan skip partitions.
 	NeedsLiteral bool
+	// MergesBatches is true when microbatch merges each batch by unique_key, and does not replace it.
+	MergesBatches bool
 	// Parent is the adapter whose macros this one falls back on.
 	Parent string
 }
@@ -27,8 +29,8 @@ const (
 
 // AdapterFor describes a dbt adapter type, which may be one that has no dialect here.
 func AdapterFor(name string) Adapter {
-	if name == Databricks.Adapter.Parent {
-		return Adapter{DefaultStrategy: "append", Overwrites: Partitions}
+	if adapter, ok := otherAdapters[name]; ok {
+		return adapter
 	}
 	d, _ := For(name)
 	return d.Adapter

@@ -77,6 +77,14 @@ type Dialect struct {
 	CopiesGrants bool
 	// ViewNeedsFullRefresh is true when dbt replaces a table with a view only under --full-refresh.
 	ViewNeedsFullRefresh bool
+	// ListsFields is true when the catalog lists a struct's fields as columns of their own.
+	ListsFields bool
+	// BillsCredits is true when work is billed in credits, by the size of what ran it.
+	BillsCredits bool
+	// NeverKeepsHistory is true when no setting makes the warehouse keep its past statements.
+	NeverKeepsHistory bool
+	// DefaultSchema is the schema of a profile that names none, where that is allowed.
+	DefaultSchema string
 	// StarWithout is the keyword that leaves columns out of a star, if there is one.
 	StarWithout string
 	// MaxName is the length at which a relation's name is silently cut short, or 0.
@@ -85,6 +93,8 @@ type Dialect struct {
 	Adapter Adapter
 
 	builtIns func() builtIns
+	// escapesNames is true where a backslash in a quoted name starts an escape.
+	escapesNames bool
 
 	now       string
 	minusDays string // {x} {n}
@@ -96,6 +106,7 @@ type Dialect struct {
 	tuple     string // {x}; a select list that a row value can be compared with
 	text      string // the type of unbounded text
 	fence     string // ends a subquery whose expressions must be computed once, not at each use
+	union     string // the set operator that drops duplicates; empty for a plain UNION
 	approx    string // {x}; empty where there is no approximate distinct count
 }
 

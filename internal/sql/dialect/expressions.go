@@ -37,12 +37,7 @@ func (d *Dialect) DaysBefore(literal string, n int) string {
 func (d *Dialect) Fence(query string) string { return query + d.fence }
 
 // Union is the set operator that drops duplicates.
-func (d *Dialect) Union() string {
-	if d == BigQuery {
-		return "union distinct"
-	}
-	return "union"
-}
+func (d *Dialect) Union() string { return cmp.Or(d.union, "union") }
 
 // Truncate is the first date of the day, week, month, quarter or year that holds the time x.
 func (d *Dialect) Truncate(x, unit string) string {

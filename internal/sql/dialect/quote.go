@@ -19,7 +19,7 @@ func (d *Dialect) Stored(name string, quoted bool) string {
 // Quote writes a stored name as a quoted identifier.
 func (d *Dialect) Quote(name string) string {
 	q := d.IdentQuote
-	if d == BigQuery {
+	if d.escapesNames {
 		return q + strings.NewReplacer(`\`, `\\`, q, `\`+q, "\n", `\n`).Replace(name) + q
 	}
 	return q + strings.ReplaceAll(name, q, q+q) + q
@@ -68,7 +68,7 @@ func (d *Dialect) SplitPath(text string) []string {
 		}
 		var name string
 		name, rest = unquote(rest)
-		if d == BigQuery {
+		if d.Syntax.ProjectPaths {
 			parts = append(parts, strings.Split(name, ".")...)
 		} else {
 			parts = append(parts, name)

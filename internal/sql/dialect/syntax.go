@@ -38,6 +38,8 @@ type Syntax struct {
 	NumberSuffixes bool // 1L and 1.5BD; any other word that starts with a digit is a name
 	ProjectPaths   bool // my-project.data.events_*, and `a.b.c` as three names
 
+	ChainedStatements bool // statement ->> statement
+
 	ColonPaths      bool // payload:a.b
 	PrefixAliases   bool // name: expression
 	FromFirst       bool // FROM t SELECT a, and PIVOT t ON a
@@ -75,7 +77,7 @@ type Syntax struct {
 
 // https://docs.snowflake.com/en/sql-reference/constructs
 var snowflakeSyntax = Syntax{
-	SlashComments: true, DollarStrings: true,
+	SlashComments: true, DollarStrings: true, ChainedStatements: true,
 	ColonPaths: true, Top: true, Identifier: true, AsOfJoins: true, Prior: true, BareDateParts: true,
 	Operators: map[string]Binding{"||": BindAdd},
 }

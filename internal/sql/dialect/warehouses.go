@@ -7,7 +7,7 @@ var Snowflake = &Dialect{
 	builtIns:      lazyBuiltIns("snowflake"),
 	Strategies:    []string{"merge", "append", "delete+insert", "microbatch"},
 	DynamicTables: true, NestedRecursion: true, OwnOffsets: true,
-	CopiesGrants: true, StarWithout: "exclude",
+	CopiesGrants: true, BillsCredits: true, StarWithout: "exclude",
 	Adapter: Adapter{DefaultStrategy: "merge", Overwrites: WholeTable, NeedsLiteral: true},
 
 	now:       "current_timestamp",
@@ -23,11 +23,11 @@ var Snowflake = &Dialect{
 // BigQuery has an adapter that rejects append and delete+insert.
 var BigQuery = &Dialect{
 	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax, RowHash: bigQueryHash, Comparison: bigQueryComparison,
-	Fold: FoldNone, CasedTables: true, IdentQuote: "`", EscapesWithBackslash: true,
+	Fold: FoldNone, CasedTables: true, IdentQuote: "`", EscapesWithBackslash: true, escapesNames: true,
 	builtIns:    lazyBuiltIns("bigquery"),
 	Strategies:  []string{"merge", "insert_overwrite", "microbatch"},
 	Partitioned: true, StrictTimeTypes: true, ZonedByDefault: true, GroupsByAlias: true,
-	ViewNeedsFullRefresh: true, StarWithout: "except",
+	ViewNeedsFullRefresh: true, ListsFields: true, StarWithout: "except",
 	Adapter: Adapter{DefaultStrategy: "merge", Rejects: []string{"append", "delete+insert"}, Overwrites: Partitions, NeedsLiteral: true},
 
 	now:       "current_timestamp()",
@@ -37,6 +37,7 @@ var BigQuery = &Dialect{
 	epoch:     "unix_seconds(cast({x} as timestamp))",
 	wideSum:   "sum(cast({x} as bignumeric))",
 	tuple:     "({x})",
+	union:     "union distinct",
 	text:      "string",
 }
 
@@ -67,7 +68,7 @@ var Postgres = &Dialect{
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true, RefreshesByUnit: true, MarksRows: true,
 	EnforcesKeys: true, PrefersDistinctOn: true, GroupsByKey: true, MaxName: 63,
-	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}},
+	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}, MergesBatches: true},
 
 	now:       "current_timestamp",
 	minusDays: "{x} - interval '{n} day'",
@@ -88,6 +89,7 @@ var DuckDB = &Dialect{
 	MergeSince: [2]int{1, 10}, NestedRecursion: true, RefreshesByUnit: true, TriesCasts: true, DividesByZero: true,
 	// Version 1.5.1 mistakes one key column for another when QUALIFY is applied to a union.
 	PrefersDistinctOn: true, EnforcesKeys: true, StarWithout: "exclude",
+	NeverKeepsHistory: true, DefaultSchema: "main",
 	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}},
 
 	now:       "current_timestamp",
@@ -116,6 +118,9 @@ var Databricks = &Dialect{
 	tuple:     "{x}",
 	text:      "string",
 }
+
+// otherAdapters describes the adapters that have no dialect here.
+var otherAdapters = map[string]Adapter{"spark": {DefaultStrategy: "append", Overwrites: Partitions}}
 
 // Generic is standard SQL, for reading the models of an adapter that is not supported.
 var Generic = &Dialect{

@@ -25,15 +25,17 @@ type backend struct {
 	open    func(context.Context, *manifest.Connection, warehouse.Options) (telemetry.Source, error)
 	// historySQL is nil where there is no history to export. The connection may be nil.
 	historySQL func(connection *manifest.Connection, days int) string
+	// file is nil unless the database is a file. It gives the path as the profile has it.
+	file func(*manifest.Connection) (string, error)
 }
 
 var backends = []backend{
-	{dialect.Snowflake, opener(snowflake.Open), byDays(snowflake.HistorySQL)},
-	{dialect.Postgres, opener(postgres.Open), byDays(postgres.HistorySQL)},
-	{dialect.Redshift, opener(redshift.Open), byDays(redshift.HistorySQL)},
-	{dialect.BigQuery, opener(bigquery.Open), bigQueryHistorySQL},
-	{dialect.Databricks, opener(databricks.Open), byDays(databricks.HistorySQL)},
-	{dialect.DuckDB, opener(duckdb.Open), nil},
+	{dialect: dialect.Snowflake, open: opener(snowflake.Open), historySQL: byDays(snowflake.HistorySQL)},
+	{dialect: dialect.Postgres, open: opener(postgres.Open), historySQL: byDays(postgres.HistorySQL)},
+	{dialect: dialect.Redshift, open: opener(redshift.Open), historySQL: byDays(redshift.HistorySQL)},
+	{dialect: dialect.BigQuery, open: opener(bigquery.Open), historySQL: bigQueryHistorySQL},
+	{dialect: dialect.Databricks, open: opener(databricks.Open), historySQL: byDays(databricks.HistorySQL)},
+	{dialect: dialect.DuckDB, open: opener(duckdb.Open), file: duckDBFile},
 }
 
 func opener[Config any](open func(context.Context, Config, warehouse.Options) (telemetry.Source, error)) func(context.Context, *manifest.Connection, warehouse.Options) (telemetry.Source, error) {
@@ -48,6 +50,12 @@ func opener[Config any](open func(context.Context, Config, warehouse.Options) (t
 
 func byDays(query func(days int) string) func(*manifest.Connection, int) string {
 	return func(_ *manifest.Connection, days int) string { return query(days) }
+}
+
+func duckDBFile(connection *manifest.Connection) (string, error) {
+	var config duckdb.Config
+	err := connection.Decode(&config)
+	return config.Path, err
 }
 
 func bigQueryHistorySQL(connection *manifest.Connection, days int) string {

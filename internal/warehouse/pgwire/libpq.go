@@ -9,15 +9,13 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
-
-	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 )
 
 // meetDemands applies the variables by which libpq, and so dbt, is told to protect a connection, and which pgx does
 // not read. One that cannot be met is an error. See https://www.postgresql.org/docs/current/libpq-envars.html.
 func (s Server) meetDemands(config *pgconn.Config) error {
-	if s.Dialect != dialect.Postgres {
-		return nil // dbt reaches Redshift without libpq
+	if !s.AsLibpq {
+		return nil
 	}
 	if os.Getenv("PGGSSENCMODE") == "require" {
 		return errors.New("PGGSSENCMODE=require asks for GSSAPI encryption, which is not supported; unset it, and use sslmode: require")

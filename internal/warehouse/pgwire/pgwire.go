@@ -42,6 +42,8 @@ type Server struct {
 	SSLMode, SSLCert, SSLKey, SSLRootCert string
 	ConnectTimeout                        int // seconds
 
+	// AsLibpq is true where dbt connects through libpq, so that the demands of its variables must be met.
+	AsLibpq bool
 	// Login, if set, gives each new connection its user and password, for those that expire.
 	Login func(context.Context) (user, password string, err error)
 	// Setup holds the statements that each connection starts with.

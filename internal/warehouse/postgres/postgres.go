@@ -57,7 +57,7 @@ func Open(ctx context.Context, config Config, options warehouse.Options) (teleme
 		setup = append(setup, "select set_config('search_path', "+d.Literal(config.SearchPath)+", false)")
 	}
 	db, err := pgwire.Open(ctx, pgwire.Server{
-		Dialect: d, Host: config.Host, Port: config.Port, ConnectTimeout: config.ConnectTimeout,
+		Dialect: d, AsLibpq: true, Host: config.Host, Port: config.Port, ConnectTimeout: config.ConnectTimeout,
 		Database: cmp.Or(config.Database, config.DBName), User: config.User, Password: cmp.Or(config.Password, config.Pass),
 		SSLMode: config.SSLMode, SSLCert: config.SSLCert, SSLKey: config.SSLKey, SSLRootCert: config.SSLRootCert,
 		Setup: setup,
