@@ -149,7 +149,7 @@ func (s *session) announce(passes []*pass) {
 		ledger.Shadow: "once in full (twice if its shadow is new) and once incrementally",
 		ledger.Repair: "twice in full and once by unit, and again for each input if that is not proof enough",
 	}
-	if flavours[s.Dialect].clone != "" {
+	if s.Dialect.Scratch.Clone != "" {
 		pin = "clone (a view is copied)"
 	}
 	for i, p := range passes {

@@ -90,12 +90,12 @@ func named(suffix string, names ...string) string {
 }
 
 func (g guard) rules() guardRules {
-	f := flavours[g.Dialect]
+	f := g.Dialect.Scratch
 	database := named("", g.Database) + `\.`
 	if g.Database == "" {
 		database = anyName + `\.`
 	}
-	if f.oneDatabase || g.Database == "" {
+	if f.OneDatabase || g.Database == "" {
 		database = "(?:" + database + ")?"
 	}
 	schema := database + named("", g.Schema)
@@ -103,7 +103,7 @@ func (g guard) rules() guardRules {
 	// dbt's temporary tables have no schema.
 	table := "(?:" + own + "|" + named(`__dbt_tmp\w*`, g.writable...) + pathEnd + ")"
 	newName := own
-	if !f.renameMoves {
+	if !f.RenameMoves {
 		newName = named(`(?:__dbt_\w+)?`, g.writable...)
 	}
 
@@ -137,7 +137,7 @@ func (g guard) rules() guardRules {
 		Opaque: opaque(g.Dialect), Methods: safeMethods, Hooks: admittedHooks,
 		Write: anyOf(`(?:` + rowChange + `|` + creation + `|drop ` + objectKind + `|truncate (?:table )?)(` + anyPath + `)`),
 	}
-	if g.Dialect == dialect.Postgres {
+	if f.ChecksWrites {
 		// A foreign key puts triggers on the table that it names, and a default that is copied may draw from its sequence.
 		outside := `(?!` + schema + `\.)` + anyPath
 		hidden = append(hidden, wordStart+`references `+outside, wordStart+`like `+outside+` (?:in|ex)cluding\b`)
@@ -145,10 +145,10 @@ func (g guard) rules() guardRules {
 	}
 	if known := g.suspects.known; len(known) > 0 {
 		// An extension that only dbt loads has table functions too, and some are commands.
-		reads := named("", known...) + `|«?(?:` + duckDBReaders + `)»? \(`
+		reads := named("", known...) + `|«?(?:` + f.TableReaders + `)»? \(`
 		hidden = append(hidden, wordStart+`(?<!distinct\s)(?:from|join) (?:`+anyName+`\.)*(?!`+reads+`)`+anyName+` \(`)
 	}
-	admitted = append(admitted, f.session...)
+	admitted = append(admitted, each(f.Session, strings.NewReplacer("{name}", anyPath).Replace)...)
 	r.Admitted, r.AdmittedFromHook, r.Hidden = anyOf(admitted...), anyOf(append(admitted, g.hookStatements(schema, own)...)...), anyOf(hidden...)
 	return r
 }
@@ -179,7 +179,7 @@ func (g guard) postgresRules() *postgresRules {
 		Change: anyOf(rowChange + `(` + anyPath + `)`),
 		RequireTable: `do $$ begin if (select relkind from pg_catalog.pg_class where oid = '{table}'::regclass) <> 'r' then
 raise insufficient_privilege using message = 'permission denied: verify refused to write through the view {table}'; end if; end $$`,
-		Seal:    g.fill(flavours[g.Dialect].seal),
+		Seal:    g.fill(g.Dialect.Scratch.Seal),
 		Watched: anyOf(rowChange, `create (?:\w+ )*?table .*`+wordStart+`as\b`),
 		Written: g.fill(`select c.oid::regclass::text
 from pg_catalog.pg_locks join pg_catalog.pg_class c on c.oid = relation join pg_catalog.pg_namespace n on n.oid = relnamespace
@@ -221,5 +221,5 @@ func opaque(d *dialect.Dialect) string {
 		when(s.EscapeStrings, apart+`e`+escaped("'")+`(?:(?:(?:[^\S\r\n]|--[^\r\n]*(?=[\r\n]))*[\r\n](?:\s|--[^\r\n]*[\r\n])*)?`+escaped("'")+`)*`) +
 		when(s.DollarStrings, apart+`(?P<tag>\$(?:(?!\d)(?:\w|[^\x00-\x7f])+)?\$).*?(?-i:(?P=tag))`) +
 		when(s.Backticks, escaped(`"`)) + plain + `)|` +
-		when(d == dialect.Snowflake, `(?P<separator>->>)`) + "(?P<unclosed>/\\*|['\"`])"
+		when(s.ChainedStatements, `(?P<separator>->>)`) + "(?P<unclosed>/\\*|['\"`])"
 }

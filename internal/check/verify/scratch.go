@@ -94,7 +94,7 @@ func (s *scratch) create(ctx context.Context) error {
 		return errors.Join(err, s.exec(ctx, "drop schema "+s.path("")))
 	}
 	return fmt.Errorf("the scratch schema %s cannot be created: %w; grant the profile's login %s, or pass --schema with an empty schema that it can write to",
-		s.Schema, refused, flavours[s.Dialect].grant)
+		s.Schema, refused, s.Dialect.Scratch.Grant)
 }
 
 func (s *scratch) requireNothingForeign(ctx context.Context) error {
@@ -142,7 +142,7 @@ func (s *scratch) reserveOwn(prefix, name string) string {
 
 // pin copies a table or a view into the schema, as a clone where the warehouse can make one.
 func (s *scratch) pin(ctx context.Context, name, from string) error {
-	if clone := flavours[s.Dialect].clone; clone != "" && s.exec(ctx, fmt.Sprintf(clone, s.path(name), from)) == nil {
+	if clone := s.Dialect.Scratch.Clone; clone != "" && s.exec(ctx, fmt.Sprintf(clone, s.path(name), from)) == nil {
 		return nil
 	}
 	if err := s.copy(ctx, s.path(name), "select * from "+from); err != nil {
@@ -153,7 +153,7 @@ func (s *scratch) pin(ctx context.Context, name, from string) error {
 
 // copy stores the rows of an input, whose policies, operators and aggregates may call a function that writes.
 func (s *scratch) copy(ctx context.Context, table, query string) error {
-	creation, readOnly := "create table "+table+" as "+query, flavours[s.Dialect].turnReadOnly
+	creation, readOnly := "create table "+table+" as "+query, s.Dialect.Scratch.TurnReadOnly
 	if readOnly == "" {
 		return s.build(ctx, creation)
 	}
@@ -165,7 +165,7 @@ func (s *scratch) copy(ctx context.Context, table, query string) error {
 
 // analyse gives a new table the statistics without which its queries would be planned badly.
 func (s *scratch) analyse(ctx context.Context, name string) error {
-	if !flavours[s.Dialect].needsAnalyze {
+	if !s.Dialect.Scratch.NeedsAnalyze {
 		return nil
 	}
 	return s.exec(ctx, "analyze "+s.path(name))
@@ -186,7 +186,7 @@ func (s *scratch) count(ctx context.Context, from string) (int64, error) {
 
 // objects lists what the schema holds, and whether each is a view.
 func (s *scratch) objects(ctx context.Context) (map[string]bool, error) {
-	result, err := s.query(ctx, s.fill(flavours[s.Dialect].objects))
+	result, err := s.query(ctx, s.fill(s.Dialect.Scratch.Objects))
 	if err != nil {
 		return nil, fmt.Errorf("listing the schema %s: %w", s.Schema, err)
 	}
@@ -272,7 +272,7 @@ func (s *scratch) relation(name string) warehouse.Relation {
 
 // path writes one of the schema's names in SQL, or for "" the schema's own.
 func (p Place) path(name string) string {
-	if name == "" && bareSchemas[p.Dialect] {
+	if name == "" && p.Dialect.Scratch.BareSchemas {
 		return p.Dialect.Quote(p.Schema)
 	}
 	return p.Dialect.QuotePath(p.Database, p.Schema, name)
@@ -327,4 +327,13 @@ func (s *scratch) describe(ctx context.Context, relation warehouse.Relation) ([]
 		return nil, err
 	}
 	return tables[0].Columns, nil
+}
+
+// fill completes the SQL of a [dialect.Scratch].
+func (p Place) fill(template string) string {
+	catalog := ""
+	if p.Database != "" {
+		catalog = p.Dialect.Quote(p.Database) + "."
+	}
+	return strings.NewReplacer("{catalog}", catalog, "{path}", p.path(""), "{database}", p.Dialect.Literal(p.Database), "{schema}", p.Dialect.Literal(p.Schema)).Replace(template)
 }

@@ -48,7 +48,7 @@ func (p *pass) stageTrial(files map[string]string, t *trial, v version) error {
 			text, err = p.sandbox.original(file)
 		}
 		if err == nil {
-			files[file] = fmt.Sprintf("%s\n{{ config(alias=%s, tags=[%s]%s%s) }}\n", text, jinja.Quote(aliasPrefix+name), jinja.Quote(tag), more, flavours[p.Dialect].disarm)
+			files[file] = fmt.Sprintf("%s\n{{ config(alias=%s, tags=[%s]%s%s) }}\n", text, jinja.Quote(aliasPrefix+name), jinja.Quote(tag), more, p.Dialect.Scratch.Disarm)
 		}
 		return err
 	}

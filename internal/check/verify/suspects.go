@@ -33,7 +33,7 @@ var (
 
 // findSuspects asks the warehouse which routines are not known to be pure, and adds every one that mentions another.
 func (s *scratch) findSuspects(ctx context.Context) (found suspects, err error) {
-	query := flavours[s.Dialect].routines
+	query := s.Dialect.Scratch.Routines
 	if query == "" {
 		return found, nil
 	}
@@ -41,8 +41,8 @@ func (s *scratch) findSuspects(ctx context.Context) (found suspects, err error) 
 	if err != nil {
 		return found, fmt.Errorf("listing the functions that might write: %w", err)
 	}
-	if query := flavours[s.Dialect].known; query != "" {
-		if found.known, err = listedBy(query)(ctx, s); err != nil {
+	if query := s.Dialect.Scratch.Known; query != "" {
+		if found.known, err = s.firstColumn(ctx, query); err != nil {
 			return found, fmt.Errorf("listing the functions: %w", err)
 		}
 	}
@@ -71,28 +71,3 @@ func (s *scratch) findSuspects(ctx context.Context) (found suspects, err error) 
 	}
 	return found, nil
 }
-
-// Each query gives a name, a kind and a definition. The kinds are view, impure, and for a function whose definition
-// can be read, procedural if it may hold a write and otherwise expression.
-const (
-	// Postgres marks as volatile every function that has an effect, and a few that only give a new value each time.
-	postgresRoutines = `select proname, case when lanname not in ('sql', 'plpgsql') then 'impure' when provolatile = 'v' then 'procedural' else 'expression' end,
-  case when lanname not in ('sql', 'plpgsql') then '' when prosrc <> '' then prosrc else substr(pg_get_functiondef(p.oid), 18) end
-from pg_catalog.pg_proc p join pg_catalog.pg_language l on l.oid = prolang
-where prokind in ('f', 'p') and not 'internal'::regtype = any (proargtypes) and case
-  when lanname in ('sql', 'plpgsql') then pronamespace not in ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
-  else provolatile = 'v' and proname !~ '^(random(_normal)?|setseed|array_(sample|shuffle)|clock_timestamp|timeofday|gen_random_.*|gen_salt|uuid_generate_v.*|uuidv.|pg_sleep.*|pg_.*_size|currval|lastval|pg_is_in_recovery|pg_stat_get_.*|pg_lock_status|pg_partition_.*)$' end
-union all
-select relname, 'view', pg_get_viewdef(oid) from pg_catalog.pg_class
-where relkind = 'v' and relnamespace not in ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)`
-
-	// DuckDB's commands, such as those that write logs and profiles to files, are table functions.
-	duckDBRoutines = `select distinct function_name, case when macro_definition is null then 'impure' else 'expression' end, coalesce(macro_definition, '')
-from duckdb_functions()
-where function_type in ('macro', 'table_macro') and not internal or function_type = 'table' and not regexp_full_match(function_name, '` + duckDBReaders + `')
-union all
-select view_name, 'view', sql from duckdb_views() where not internal`
-	duckDBReaders = `read_\w*|\w*_scan|(?:duckdb|pragma|parquet|icu|pg)_\w*|json_(?:each|tree)|st_read\w*|range|generate_series|unnest|glob|repeat|repeat_row|query_table|sniff_csv|summary`
-	duckDBKnown   = `select name from (select function_name from duckdb_functions() union select keyword_name from duckdb_keywords()) as words (name)
-where regexp_full_match(name, '\w+')`
-)

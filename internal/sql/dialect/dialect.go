@@ -29,6 +29,7 @@ type Dialect struct {
 	RowHash RowHash
 	// Comparison is nil where tables cannot be compared.
 	Comparison *Comparison
+	Scratch    Scratch
 
 	Fold       Fold
 	IdentQuote string

@@ -2,7 +2,7 @@ package dialect
 
 // Snowflake leaves out insert_overwrite, which there replaces the whole table.
 var Snowflake = &Dialect{
-	Name: "snowflake", Title: "Snowflake", Syntax: snowflakeSyntax, RowHash: snowflakeHash, Comparison: snowflakeComparison,
+	Name: "snowflake", Title: "Snowflake", Syntax: snowflakeSyntax, RowHash: snowflakeHash, Comparison: snowflakeComparison, Scratch: snowflakeScratch,
 	Fold: FoldUpper, CasedTables: true, IdentQuote: `"`, EscapesWithBackslash: true,
 	builtIns:      lazyBuiltIns("snowflake"),
 	Strategies:    []string{"merge", "append", "delete+insert", "microbatch"},
@@ -22,7 +22,7 @@ var Snowflake = &Dialect{
 
 // BigQuery has an adapter that rejects append and delete+insert.
 var BigQuery = &Dialect{
-	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax, RowHash: bigQueryHash, Comparison: bigQueryComparison,
+	Name: "bigquery", Title: "BigQuery", Syntax: bigQuerySyntax, RowHash: bigQueryHash, Comparison: bigQueryComparison, Scratch: bigQueryScratch,
 	Fold: FoldNone, CasedTables: true, IdentQuote: "`", EscapesWithBackslash: true, escapesNames: true,
 	builtIns:    lazyBuiltIns("bigquery"),
 	Strategies:  []string{"merge", "insert_overwrite", "microbatch"},
@@ -43,7 +43,7 @@ var BigQuery = &Dialect{
 
 // Redshift merges slowly, so large tables are matched by delete+insert.
 var Redshift = &Dialect{
-	Name: "redshift", Title: "Redshift", Syntax: redshiftSyntax, RowHash: redshiftHash, Comparison: redshiftComparison,
+	Name: "redshift", Title: "Redshift", Syntax: redshiftSyntax, RowHash: redshiftHash, Comparison: redshiftComparison, Scratch: redshiftScratch,
 	Fold: FoldLower, IdentQuote: `"`, EscapesWithBackslash: true,
 	builtIns:   lazyBuiltIns("redshift"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
@@ -62,7 +62,7 @@ var Redshift = &Dialect{
 
 // Postgres merges from server version 15.
 var Postgres = &Dialect{
-	Name: "postgres", Title: "Postgres", Syntax: postgresSyntax, RowHash: postgresHash, Comparison: postgresComparison,
+	Name: "postgres", Title: "Postgres", Syntax: postgresSyntax, RowHash: postgresHash, Comparison: postgresComparison, Scratch: postgresScratch,
 	Fold: FoldLower, CasedTables: true, IdentQuote: `"`,
 	builtIns:   lazyBuiltIns("postgres"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
@@ -82,7 +82,7 @@ var Postgres = &Dialect{
 
 // DuckDB merges from dbt 1.10.
 var DuckDB = &Dialect{
-	Name: "duckdb", Title: "DuckDB", Syntax: duckDBSyntax, RowHash: duckDBHash, Comparison: duckDBComparison,
+	Name: "duckdb", Title: "DuckDB", Syntax: duckDBSyntax, RowHash: duckDBHash, Comparison: duckDBComparison, Scratch: duckDBScratch,
 	Fold: FoldNone, IdentQuote: `"`,
 	builtIns:   lazyBuiltIns("duckdb"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
@@ -103,7 +103,7 @@ var DuckDB = &Dialect{
 
 // Databricks has an adapter that quotes keys itself.
 var Databricks = &Dialect{
-	Name: "databricks", Title: "Databricks", Syntax: databricksSyntax, RowHash: databricksHash, Comparison: databricksComparison,
+	Name: "databricks", Title: "Databricks", Syntax: databricksSyntax, RowHash: databricksHash, Comparison: databricksComparison, Scratch: databricksScratch,
 	Fold: FoldNone, IdentQuote: "`", EscapesWithBackslash: true,
 	builtIns:   lazyBuiltIns("databricks"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
