@@ -52,12 +52,14 @@ func onEachEngine(t *testing.T, test func(t *testing.T, p *dbttest.Project, unch
 
 func TestVerifyProvesExactPatches(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, p *dbttest.Project, unchanged func()) {
-		results := verifyExact(t, p, exitDone)
+		results := verifyExact(t, p, exitDone, "--accept", "build_time_stamp")
+		verifyWant(t, results["through_views"], ledger.Verified, "leaving out built_at", "raw.customers had", "raw.orders had")
+		verifyWant(t, results["ranked"], ledger.Verified, "the same 1,500 rows", "raw.orders had")
 		verifyWant(t, results["joined"], ledger.Verified, "the same 3,000 rows", "Exercised: inserts, late rows, updates, deletes.", "raw.customers had", "raw.orders had")
 		verifyWant(t, results["daily_totals_under_a_name_that_is_rather_long"], ledger.Verified, "raw.rates were not exercised: any of them rebuilds the table")
 		verifyWant(t, results["keyed"], ledger.Verified, "only removed, or swapped", "Not exercised: deletes")
 		unchanged()
-		if scan := verifyCommandLine(t.Context(), t, p, nil, "scan", "--ignore-roi", "--format", "json").stdout; strings.Count(scan, `"repair"`) != len(results) {
+		if scan := verifyCommandLine(t.Context(), t, p, nil, "scan", "--ignore-roi", "--accept", "build_time_stamp", "--format", "json").stdout; strings.Count(scan, `"repair"`) != len(results) {
 			t.Errorf("scan does not quote each verdict:\n%s", scan)
 		}
 	})
@@ -69,15 +71,18 @@ func TestVerifyJudgesConvertedModels(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		// Each is the model `joined` with its plan edited, and pinned again.
-		convert := func(name, more string, edit func(orders, customers *emit.Watch)) {
-			planned := planner.New(loaded, catalog.New(loaded)).Plan(loaded.Manifest.Node("model.shop.joined"), true)
+		// Each is a copy of a model with its plan edited, and pinned again.
+		convertFrom := func(model, name, more string, edit func(first, last *emit.Watch)) {
+			planned := planner.New(loaded, catalog.New(loaded)).Plan(loaded.Manifest.Node("model.shop."+model), true)
 			plan := *planned.Plan
-			edit(&plan.Watches[0], &plan.Watches[1])
+			edit(&plan.Watches[0], &plan.Watches[len(plan.Watches)-1])
 			plan.Watches = slices.DeleteFunc(plan.Watches, func(w emit.Watch) bool { return w.Input == "" })
 			plan.Pins = []string{planned.Text.Pin(plan)}
 			p.Write("models/converted/"+name+".sql", "{{ config(materialized='incremental', incremental_strategy='append') }}\n"+
-				plan.Opening()+p.Read("models/joined.sql")+more+"\n"+emit.Closing)
+				plan.Opening()+p.Read("models/"+model+".sql")+more+"\n"+emit.Closing)
+		}
+		convert := func(name, more string, edit func(orders, customers *emit.Watch)) {
+			convertFrom("joined", name, more, edit)
 		}
 		asPlanned := func(_, _ *emit.Watch) {}
 		convert("right_plan", "", asPlanned)
@@ -86,6 +91,11 @@ func TestVerifyJudgesConvertedModels(t *testing.T) {
 		convert("lacks_a_column", "", func(orders, _ *emit.Watch) { orders.Columns = []string{} })
 		convert("watch_writes", "", func(orders, _ *emit.Watch) { orders.Key = []string{"1); drop table by_unit_pending; select (1"} })
 		convert("locks", "{% if execute and var('armed', false) %}{% do run_query('lock table raw.orders in access share mode') %}{% endif %}", asPlanned)
+		convertFrom("ranked", "part_lacks_a_column", "", func(orders, _ *emit.Watch) { orders.Columns = []string{} })
+		// This view's Jinja writes only when the macro file renders it.
+		convertFrom("through_views", "view_writes", "", asPlanned)
+		p.Write("models/spending.sql", p.Read("models/spending.sql")+
+			"{% if execute and var('armed', false) and model.name == 'view_writes' %}{% do adapter.execute('insert into main.log values (1)') %}{% endif %}")
 		p.Write("macros/names.sql", "")
 		p.Write("macros/"+emit.FileName, emit.File)
 		p.Dbt("compile")
@@ -96,6 +106,8 @@ func TestVerifyJudgesConvertedModels(t *testing.T) {
 		verifyWant(t, results["lacks_a_watch"], ledger.Diverged, "raw.customers", "The plan misses")
 		verifyWant(t, results["lacks_a_column"], ledger.Diverged, "raw.orders", "amount")
 		verifyWant(t, results["watch_writes"], ledger.Inconclusive, "verify refused to write to by_unit_pending")
+		verifyWant(t, results["part_lacks_a_column"], ledger.Diverged, "raw.orders", "The plan misses")
+		verifyWant(t, results["view_writes"], ledger.Inconclusive, "verify refused to write to main.log")
 		verifyWant(t, results["locks"], ledger.Inconclusive, "verify refused `lock table")
 		unchanged()
 
@@ -107,9 +119,10 @@ func TestVerifyJudgesConvertedModels(t *testing.T) {
 func TestVerifyShadowsAnExactPatch(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, p *dbttest.Project, unchanged func()) {
 		const daily = "daily_totals_under_a_name_that_is_rather_long"
-		verifyWant(t, verifyExact(t, p, exitDone, "--shadow", "--select", "joined", daily)["joined"], ledger.Inconclusive, "no new rows")
+		verifyWant(t, verifyExact(t, p, exitDone, "--shadow", "--select", "joined", "through_views", daily)["joined"], ledger.Inconclusive, "no new rows")
 		p.Exec("delete from raw.orders where order_id = 7; update raw.rates set rate = 3")
-		results := verifyExact(t, p, exitDone, "--shadow", "--select", "joined", daily)
+		results := verifyExact(t, p, exitDone, "--shadow", "--select", "joined", "through_views", daily)
+		verifyWant(t, results["through_views"], ledger.Verified)
 		verifyWant(t, results["joined"], ledger.Verified, "Exercised: deletes.")
 		verifyWant(t, results[daily], ledger.Inconclusive, "it was a full build, since", "rates")
 		verifyCommandLine(t.Context(), t, p, nil, "verify", "--clean")

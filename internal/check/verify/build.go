@@ -24,7 +24,8 @@ func (p *pass) invokeFor(ctx context.Context, v version, trials []*trial) (map[s
 	var arguments []string
 	if v == reference {
 		arguments = []string{"--full-refresh"}
-	} else if slices.ContainsFunc(trials, func(t *trial) bool { return len(nodesWith(t.uses, rebuilt)) > 0 }) {
+	}
+	if slices.ContainsFunc(trials, func(t *trial) bool { return len(t.builtFirst(v)) > 0 }) {
 		tags = append(tags, betweenTag)
 	}
 	builds, err := p.dbtRun(ctx, tags, arguments...)
@@ -35,6 +36,14 @@ func (p *pass) invokeFor(ctx context.Context, v version, trials []*trial) (map[s
 		return nil, nil
 	}
 	return builds, err
+}
+
+// builtFirst lists the models to build before a version. A replay's last step has built them for its reference.
+func (t *trial) builtFirst(v version) []*manifest.Node {
+	if v == reference && t.Exact == nil {
+		return nil
+	}
+	return nodesWith(t.uses, rebuilt)
 }
 
 // firstFailure returns the node to blame, preferring one that failed to those that dbt skipped because of it.
@@ -57,11 +66,7 @@ func (p *pass) buildInFull(ctx context.Context, v version, trials []*trial) erro
 		return err
 	}
 	for _, t := range unconcluded(trials) {
-		nodes := []*manifest.Node{t.Node}
-		if v != reference {
-			nodes = append(nodesWith(t.uses, rebuilt), t.Node)
-		}
-		if culprit, message := firstFailure(builds, nodes); culprit != nil && refusalIn(message) != "" {
+		if culprit, message := firstFailure(builds, append(t.builtFirst(v), t.Node)); culprit != nil && refusalIn(message) != "" {
 			p.refuse(t, culprit, message)
 		} else if culprit != nil {
 			p.abandon(t, "A full build of "+culprit.Name+" failed in the scratch schema.", message)

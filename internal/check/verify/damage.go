@@ -93,6 +93,9 @@ func (p *pass) drawSample(ctx context.Context, node *manifest.Node) (*sample, er
 	for _, t := range p.trials {
 		keys, queries = keys+" "+t.keysOf(node), queries+" "+t.Node.CompiledCode
 	}
+	for _, view := range nodesWith(p.uses, rebuilt) {
+		queries += " " + view.CompiledCode
+	}
 	// When there is not damage enough for every column, those that the SQL names come first.
 	var spelled, others []sampledColumn
 	for _, c := range columns {
@@ -245,8 +248,20 @@ func (p *pass) restore(ctx context.Context, node *manifest.Node) error {
 	if aside, err := p.scratch.columns(ctx, p.copies[node]); aside == nil {
 		return err
 	}
-	if err := p.scratch.drop(ctx, p.names[node], false); err != nil {
+	if err := p.dropWithViews(ctx, node); err != nil {
 		return err
 	}
 	return p.scratch.rename(ctx, p.copies[node], p.names[node])
+}
+
+// dropWithViews first drops the views that read a node, which would hold on to it. dbt's next run makes them again.
+func (p *pass) dropWithViews(ctx context.Context, node *manifest.Node) error {
+	for _, view := range nodesWith(p.uses, rebuilt) {
+		if slices.Contains(view.Parents, node.UniqueID) {
+			if err := p.dropWithViews(ctx, view); err != nil {
+				return err
+			}
+		}
+	}
+	return p.scratch.drop(ctx, p.names[node], p.uses[node].role == rebuilt)
 }

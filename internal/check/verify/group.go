@@ -50,7 +50,7 @@ type role uint8
 const (
 	// pinned is an input that is copied into the scratch schema, and may be cut there.
 	pinned role = iota
-	// rebuilt is a model between a cut input and the subject.
+	// rebuilt is a model between a cut input and the subject, or a view that its plan looks through.
 	rebuilt
 	tested
 )
@@ -75,14 +75,14 @@ func (s *session) newTrial(subject *Subject, number int) *trial {
 	return t
 }
 
-// findInputs climbs only as far as the cuts: a parent that none of them reaches is pinned as it stands.
+// findInputs climbs only as far as the cuts and the watches. Any other parent is pinned as it stands.
 func (s *session) findInputs(t *trial, node *manifest.Node, reached map[*manifest.Node]bool) {
 	for _, parent := range s.parents(node) {
 		switch _, known := t.uses[parent]; {
 		case known:
 		case parent.Config.Materialized == "ephemeral":
 			s.findInputs(t, parent, reached)
-		case s.belowCut(t, parent, reached):
+		case s.belowCut(t, parent, reached) || t.looksThrough(parent):
 			t.uses[parent] = use{role: rebuilt}
 			s.findInputs(t, parent, reached)
 		default:

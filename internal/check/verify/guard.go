@@ -163,6 +163,8 @@ func (g guard) hookStatements(schema, own string) []string {
 		creation + state,
 		`create (?:unique )?index (?:if not exists )?(?:` + anyName + ` )?on ` + table,
 		`(?:drop table (?:if exists )?|truncate (?:table )?|analyze )` + table + ` $`,
+		`drop view ` + hookTemporary + ` $`,
+		`alter table ` + state + ` alter ` + anyName + ` set default nullif \( '\s*' , '\s*' \) $`,
 		`revoke all (?:privileges )?on (?:table )?` + state + ` from ` + anyName + `(?: cascade)? $`,
 		`lock (?:table )?` + ours + ` in [a-z\s]+ mode $`,
 		// Any query takes this lock, and it holds up no insert, update or delete.

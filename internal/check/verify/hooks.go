@@ -31,6 +31,11 @@ func servedBy(object string) string {
 	return object
 }
 
+// isPartOf reports whether an object holds the part of a table's split.
+func isPartOf(object, table string) bool {
+	return strings.HasSuffix(object, "_part") && object != table && strings.EqualFold(servedBy(object), table)
+}
+
 // standInCall matches a call of something that hooks.sql has a stand-in for.
 var standInCall = regexp.MustCompile(`\b(statement|run_query|var|log)\s*\(`)
 

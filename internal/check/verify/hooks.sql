@@ -32,14 +32,14 @@
   {% endfor %}
 {% endmacro %}
 
-{# The macro file asks the graph how an ephemeral parent names its inputs. #}
+{# The macro file asks the graph how an ephemeral parent, or a view that it looks through, names its inputs. #}
 {% macro incrementalize_redirect_graph() %}
   {% set scratch = incrementalize_scratch() %}
   {% for node in graph.sources.values() if node.source_name ~ '.' ~ node.name in scratch.sources %}
     {% do node.update(relation_name=source(node.source_name, node.name) | string) %}
   {% endfor %}
   {% for id, name in scratch.inputs.items() if graph.nodes.get(id, {}).get('resource_type') == 'snapshot' %}
-    {% do graph.nodes[id].update(relation_name=this.replace_path(identifier=name) | string) %}
+    {% do graph.nodes[id].update(relation_name=this.replace_path(identifier=name) | string, database=this.database, schema=this.schema, alias=name) %}
   {% endfor %}
 {% endmacro %}
 

@@ -100,6 +100,12 @@ func (p *pass) examine(ctx context.Context, t *trial) (found finding, err error)
 			return found, nil
 		}
 	}
+	if t.mayReadClock() {
+		if moved, err := p.blameClock(ctx, t, options); moved || err != nil {
+			found.fault, found.outcome = found.fault+" Its rows change from one moment to the next, so both builds may be right.", ledger.Inconclusive
+			return found, err
+		}
+	}
 	if r.Cause = new(likelyCause(c, r)); t.Exact != nil {
 		r.Cause = new("The plan misses an input or a column, or follows the wrong key, or the SQL gives other rows each time. " +
 			"Keep the model a table; if it is converted already, the var refresh_by_unit set to false makes each run a full build.")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -31,25 +30,6 @@ type repair struct {
 	unproven map[*manifest.Node]string
 }
 
-// watchesOf lists the ways in which the plan says that an input reaches the model.
-func (t *trial) watchesOf(node *manifest.Node) []emit.Watch {
-	return slices.DeleteFunc(slices.Clone(t.Exact.Watches), func(w emit.Watch) bool { return !strings.HasSuffix("."+node.UniqueID, "."+w.Input) })
-}
-
-// keysOf is the SQL over an input by which the plan finds units, or joins other inputs to it.
-func (t *trial) keysOf(node *manifest.Node) string {
-	var keys []string
-	for _, w := range t.watchesOf(node) {
-		keys = append(keys, w.Key...)
-		for _, joined := range t.Exact.Watches {
-			if joined.Through != "" && (joined.Through == w.Name || joined.Through == w.Input) {
-				keys = append(keys, joined.Equals...)
-			}
-		}
-	}
-	return strings.Join(keys, " ")
-}
-
 // markDamaged picks every input, watched or not, but those whose changes the plan answers with a full build.
 func (t *trial) markDamaged() {
 	for _, node := range nodesWith(t.uses, pinned) {
@@ -68,6 +48,10 @@ func (p *pass) repairAll(ctx context.Context) error {
 	}
 	p.Say("Building in full, to compare with")
 	if err := p.buildInFull(ctx, reference, p.live()); err != nil {
+		return err
+	}
+	// A split's units are in its part, which only the patched model makes.
+	if _, err := p.invokeFor(ctx, patched, slices.DeleteFunc(p.live(), func(t *trial) bool { return t.Exact.Part == "" })); err != nil {
 		return err
 	}
 	samples := map[*manifest.Node]*sample{}
@@ -96,17 +80,8 @@ func (p *pass) startRepair(ctx context.Context, t *trial) *repair {
 		p.conclude(t, ledger.Inconclusive, "It has no input that can be damaged: none that it reads by ref or source is followed by a key.")
 		return r
 	}
-	columns, err := p.scratch.columns(ctx, t.full)
-	unit := []string{"1"}
-	for _, c := range columns {
-		if slices.ContainsFunc(t.Exact.Unit, func(name string) bool { return strings.EqualFold(name, c.Name) }) {
-			unit = append(unit, p.Dialect.Quote(c.Name))
-		}
-	}
-	if err == nil {
-		r.units, err = p.scratch.count(ctx, "(select distinct "+strings.Join(unit, ", ")+" from "+p.scratch.path(t.full)+") as units")
-	}
-	if err != nil && ctx.Err() == nil {
+	var err error
+	if r.units, err = p.countUnits(ctx, t); err != nil && ctx.Err() == nil {
 		p.abandon(t, "Its units could not be counted.", err.Error())
 	}
 	return r
