@@ -795,7 +795,7 @@
 {#
     hash       Postgres's own hashes of numbers and times have only 32 bits, so the row's text is hashed.
     row_mark   Any write gives a row a new place, transaction or file, which are far cheaper to read than its values. So an
-               input is `marked` if it is a plain table, and no type can be altered beneath its rows, as an enum can.
+               input is `marked` if it is a plain heap table, and no type can be altered beneath its rows, as an enum can.
     same       Arrays count NULLs as equal too, and unlike IS NOT DISTINCT FROM they can be joined by hash.
                Each CASE only brings its side to the type that the two have in common.
 #}
@@ -810,7 +810,7 @@
         'reuse': 'not materialized',
         'same': 'array[case when true then {a} else {b} end] = array[case when false then {a} else {b} end] and ({a} is null) = ({b} is null)',
         'columns': "select attname, format_type(atttypid, atttypmod), concat_ws(' ', cast(attcollation as regcollation), attnum),"
-            ~ " relkind = 'r' and not relhassubclass and has_table_privilege(attrelid, 'select') and atttypid < 16384 and attgenerated <> 'v', null"
+            ~ " relam = 2 and relkind = 'r' and not relhassubclass and has_table_privilege(attrelid, 'select') and atttypid < 16384 and attgenerated <> 'v', null"
             ~ ' from pg_attribute join pg_class on oid = attrelid where oid = cast({literal} as regclass) and attnum > 0 and not attisdropped order by attnum',
         'definition': "select pg_get_viewdef(oid) from pg_class where oid = to_regclass({0}) and relkind = 'v' and pg_get_userbyid(relowner) = current_user",
         'session': "select concat_ws(' ', current_setting('TimeZone'), current_setting('DateStyle'), current_setting('search_path'))",
