@@ -35,6 +35,7 @@ func onEachEngine(t *testing.T, test func(t *testing.T, p *dbttest.Project, unch
 			}
 			p.Exec(files["raw.sql"])
 			p.Dbt("run")
+			p.Exec("analyze")
 			state := func() string {
 				return fmt.Sprint(p.Rows("select table_schema, table_name from information_schema.tables order by 1, 2"), p.Rows("select count(*) from main.log"),
 					p.Rows("select distinct schema_name from information_schema.schemata where schema_name not like 'pg_%' order by 1"))
