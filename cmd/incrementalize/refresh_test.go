@@ -96,6 +96,25 @@ var changeStories = []story{
 		scenes: []scene{firstRun, {load: "delete from ITEMS where item_id = 5", logs: oneOrder}},
 	},
 	{
+		// The order that comes after a pending one is read too, but not its items.
+		name: "partial_sum", only: "postgres",
+		sql: `with orders as (select * from ORDERS), shares as (
+				select o.order_id, 100 / count(i.item_id) as share from orders as o left join ITEMS as i on i.order_id = o.order_id group by 1
+			) select s.order_id, s.share, md5(md5(concat(s.share, n.day))) as mark from shares as s left join orders as n on n.order_id = s.order_id + 1`,
+		scenes: []scene{firstRun, {load: "delete from ITEMS where item_id = 5", logs: "full build, since its SQL failed on narrowed inputs"}, {logs: "refreshed 0 units"}},
+	},
+	{
+		name: "referred_to", only: "postgres",
+		scenes: []scene{firstRun, {
+			load: raiseItem + "; alter table $ add primary key (order_id); create table $_child as select order_id from $; alter table $_child add foreign key (order_id) references $",
+			logs: "full build, since a foreign key refers to it",
+		}},
+	},
+	{
+		name: "published", only: "postgres",
+		scenes: []scene{firstRun, {load: raiseItem + "; create publication $ for table $", logs: "full build, since a publication"}},
+	},
+	{
 		name: "collated", only: "postgres", sql: "select i.item_id, o.day, md5(concat(i.item_id, o.day)) as item_key from ITEMS as i join ORDERS as o on o.code = i.code",
 		setup: `create collation raw.nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 			alter table ORDERS add code text collate raw.nocase; update ORDERS set code = 'k' || order_id;

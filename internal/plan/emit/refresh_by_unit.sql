@@ -323,6 +323,10 @@
 
 {# Finds each watch's columns, and the facts that a state must have been made for. Or says why the plan no longer fits. #}
 {% macro by_unit_inspect(plan) %}
+    {% if by_unit_dialect().undeletable %}
+        {% set names = by_unit_literal(this), by_unit_literal(this.schema), by_unit_literal(this.identifier) %}
+        {% for row in run_query(by_unit_dialect().undeletable.format(*names)) %}{{ return(row[0]) }}{% endfor %}
+    {% endif %}
     {% for view in plan.views if not by_unit_is_deployed(view) %}
         {{ return('the view ' ~ view.node.name ~ ' in the warehouse was not built by this login from this code') }}
     {% endfor %}
@@ -508,7 +512,9 @@
         {% set names = columns | join(', ', attribute='sql') %}
         {% do run_query('delete from {0} using by_unit_pending as wanted where {1}{2}'.format(
             plan.table, by_unit_same(pending.names, pending.nulls), by_unit_bounds(pending.names, pending))) %}
-        {% do run_query('insert into ' ~ plan.table ~ ' (' ~ names ~ ') ' ~ by_unit_narrow(plan, watches, pending, names)) %}
+        {% set insert, attempt = 'insert into ' ~ plan.table ~ ' (' ~ names ~ ') ' ~ by_unit_narrow(plan, watches, pending, names), by_unit_dialect().attempt %}
+        {% set result = run_query(attempt.format(insert) if attempt else insert) %}
+        {% set done.reason = 'its SQL failed on narrowed inputs, with the code ' ~ result[0][0] if attempt and result[0][0] else none %}
         {% set done.units = done.units + pending.units %}{% set done.out = done.out + old.pending_rows %}
     {% endif %}
     {% set done.kept = {'rows': old.rows - old.pending_rows, 'sum': old.sum - old.pending_sum} %}
@@ -798,6 +804,8 @@
                input is `marked` if it is a plain heap table, and no type can be altered beneath its rows, as an enum can.
     same       Arrays count NULLs as equal too, and unlike IS NOT DISTINCT FROM they can be joined by hash.
                Each CASE only brings its side to the type that the two have in common.
+    attempt    Narrowed inputs also give rows of other units, made from part of their data, and those may divide by zero.
+               The block writes under a later transaction id than ours, and the snapshot shows nobody else's that is.
 #}
 {% macro postgres__by_unit_sql() %}
     {{ return({
@@ -805,7 +813,12 @@
         'hash_parts': [('(double precision|real)$', 'float8send({0})'), ('', '{0}')],
         'row_mark': '(hashtidextended(ctid, (cast(cast(xmin as text) as bigint) + (select cast(pg_relation_filenode({table}) as bigint) << 30)) # {ticks}) & 1152921504606846975)',
         'bucket': '(hashtext(concat({0}) collate "C") & 65535)',
-        'just_written': 'xmin = cast(pg_current_xact_id() as xid)',
+        'just_written': 'age(xmin) <= 0',
+        'attempt': 'do $by_unit$ begin execute $by_unit_sql${0}$by_unit_sql$; exception when data_exception or cardinality_violation then'
+            ~ " perform set_config('by_unit.failed', sqlstate, true); end $by_unit$; select current_setting('by_unit.failed', true)",
+        'undeletable': "select 'a foreign key refers to it' from pg_constraint where confrelid = to_regclass({0})"
+            ~ " union all select 'a publication would refuse its deletes' from pg_publication where pubdelete"
+            ~ ' and (puballtables or pubname in (select pubname from pg_publication_tables where schemaname = {1} and tablename = {2}))',
         'wrap': '% 1152921504606846976',
         'reuse': 'not materialized',
         'same': 'array[case when true then {a} else {b} end] = array[case when false then {a} else {b} end] and ({a} is null) = ({b} is null)',

@@ -82,6 +82,8 @@ func TestOutcomes(t *testing.T) {
 func TestPostgresDeclinesWhatWouldFail(t *testing.T) {
 	const ticket = `select cast(reference as int) as ticket, count(distinct item_id) from db.items `
 	for sql, want := range map[string]string{
+		`select ticket, o.amount from (select item_id as ticket, order_id from db.items union all select refund_id, '0' from db.refunds) as u
+			left join db.orders as o using (order_id)`: "input_not_routed at db.orders",
 		ticket + `where reference ~ '^[0-9]+$' group by 1`:                                                             "by ticket; unit_may_be_coarse",
 		ticket + `join db.orders using (order_id) where channel = 'desk' group by 1`:                                   "no_unit at db.items",
 		`select o.order_id, o.channel, count(*) from db.orders o join db.items i using (order_id) group by o.order_id`: "not_planned at group",

@@ -63,6 +63,7 @@ func TestAPartMustSurviveBeingStored(t *testing.T) {
 		{"sum(place) / sum(amount) as ratio", "where n > 0", false},
 		{"null as note", "", false},
 		{"array_agg((order_id, amount)) as pairs", "", false},
+		{"array_agg(o) as whole", "", false},
 		{"min(amount) as xmin", "", false},
 		{"$$it's$$ as quoted", "", false},
 	} {

@@ -87,7 +87,7 @@ func untyped(e *rel.Expr) bool {
 		return e.Column.Value != nil && untyped(e.Column.Value)
 	}
 	gathers := slices.Contains([]string{"array", "array_agg", "list", "min", "max", "any_value", "first_value", "lag", "lead"}, e.Op)
-	return e.Op == "null" || e.Op == "row" || gathers && len(e.Args) > 0 && untyped(e.Args[0])
+	return e.Op == "null" || e.Op == "row" || e.Kind == rel.Derived && e.Detail == rel.WholeRow || gathers && len(e.Args) > 0 && untyped(e.Args[0])
 }
 
 // spares reports whether a filter above a part may be all that keeps one of its values from failing. A warehouse applies

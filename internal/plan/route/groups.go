@@ -79,6 +79,10 @@ func (r *router) wholeGroups(n, input rel.Node, group []*rel.Expr, d demand) tra
 // setOp gives each branch a route of its own.
 func (r *router) setOp(n *rel.SetOp, d demand) tracer {
 	crosses := func(e *rel.Expr) bool { return rel.Computes(n, e) && (r.cross != nil || sameInBranches(n, e)) }
+	joinable := func(e *rel.Expr) bool { return crosses(e) && (r.stateless || !typesLiteral(n, e)) }
+	if !d.isUnit() {
+		d = r.keep(d, n, joinable)
+	}
 	inBranch := func(values []*rel.Expr, i int) []*rel.Expr {
 		return mapped(values, func(e *rel.Expr) *rel.Expr { return inBranch(n, e, i) })
 	}
@@ -89,7 +93,7 @@ func (r *router) setOp(n *rel.SetOp, d demand) tracer {
 		own.keys = inBranch(d.keys, i)
 		trace := r.route(branch, r.keep(own, n, (*rel.Expr).Portable))
 		tracers[i] = func(values []*rel.Expr, nulls Nulls) ([]Link, bool) {
-			if !all(values, crosses) {
+			if !all(values, joinable) {
 				return nil, false
 			}
 			return trace(inBranch(values, i), nulls)

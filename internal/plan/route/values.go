@@ -45,6 +45,16 @@ func sameInBranches(n *rel.SetOp, e *rel.Expr) bool {
 	return alike && (steady(e, isRef) || uniform && n.All && n.Kind == parse.Union)
 }
 
+// typesLiteral reports whether a union makes a number or a time of a literal that a watch would store as text.
+func typesLiteral(n *rel.SetOp, e *rel.Expr) bool {
+	return e.Reads(func(c *rel.Column) bool {
+		known := firstKnown(n.Sources[c])
+		return known != nil && known[0].Class != dialect.String && slices.ContainsFunc(n.Sources[c], func(source *rel.Expr) bool {
+			return source.Kind == rel.Ref && source.Column.Value != nil && source.Column.Value.Kind == rel.Literal && source.Column.Value.Op == "text"
+		})
+	})
+}
+
 // sureOfClass is false where a class is only a guess at the type: a date plus an interval is a timestamp.
 func sureOfClass(e *rel.Expr) bool {
 	if e.Kind != rel.Ref {

@@ -146,6 +146,7 @@ func (blk *block) unqualified(name string, mayBeAlias bool) *rel.Expr {
 			// A table's name alone is its whole row, unless there is a column of that name.
 			blk.read(s, src, parse.Ident{Name: name, Quoted: true})
 			value = rel.From(name, append(relation{fields: src.fields}.everything(), anyOf(name, restsOf(s.fields)))...)
+			value.Detail = rel.WholeRow
 		}
 		if value == nil {
 			value = guess(restsOf(s.fields), name, false)

@@ -35,6 +35,9 @@ const (
 // RunStamp is the Op of a literal that holds the time or the id of the run.
 const RunStamp = "run stamp"
 
+// WholeRow is the Detail of a table's name that stands for its row.
+const WholeRow = "whole row"
+
 // Expr is a scalar expression. It is immutable, and may be shared.
 type Expr struct {
 	Kind   ExprKind
