@@ -80,14 +80,14 @@ func holdBeforeReading(s *stage, names ...string) {
 func loadMeanwhile(s *stage) {
 	raced := []string{"raced_refresh", "raced_rebuild", "raced_first_build"}
 	s.Exec(s.story("raced_refresh").inSQL(raiseItem) + "; delete from raced_rebuild; drop table raced_first_build")
-	load := ""
+	var loads []string
 	for _, name := range raced {
 		s.Exec(s.story(name).inSQL("create table $_before as " + orderTotals))
-		load += s.story(name).inSQL(raiseItem + ";")
+		loads = append(loads, s.story(name).inSQL(raiseItem))
 	}
 	holdBeforeReading(s, raced...)
 	s.Write("models/loader.sql", `{% if execute and flags.WHICH == 'run' %}
-		{% do await_signals('held', 3) %}{% do run_query("begin; `+load+` commit; select nextval('raw.released')") %}
+		{% do await_signals('held', 3) %}{% do run_query("begin; `+strings.Join(loads, "; ")+`; commit; select nextval('raw.released')") %}
 		{% endif %} select 1 as loaded`)
 	out := s.Dbt(append([]string{"run", "--threads", "4", "--select", "loader"}, raced...)...)
 	for i, logs := range []string{oneOrder, "something else wrote to the table", "making the table anew"} {

@@ -86,8 +86,8 @@ func newStage(t *testing.T, engine string, stories []story) *stage {
 	dbttest.Require(t)
 	s := &stage{t: t, engine: engine}
 	files := dbttest.ReadTxtar(t, "testdata/interfere.txtar")
-	sources := "sources:\n  - name: raw\n    tables:\n"
-	setup := "create schema raw; create table raw.interference (model text, die_after int, hold_at text);"
+	files["models/sources.yml"] = "sources:\n  - name: raw\n    tables:\n"
+	setup := []string{"create schema raw; create table raw.interference (model text, die_after int, hold_at text)"}
 	for _, st := range stories {
 		if cmp.Or(st.only, engine) != engine {
 			continue
@@ -100,17 +100,16 @@ func newStage(t *testing.T, engine string, stories []story) *stage {
 		for path, text := range own {
 			files[st.inJinja(path)] = st.inJinja(text)
 		}
-		sources += st.inSQL("      - {name: $_orders, config: {event_time: day}}\n      - {name: $_items}\n")
-		setup += st.inSQL(storySources + st.setup + ";")
+		files["models/sources.yml"] += st.inSQL("      - {name: $_orders, config: {event_time: day}}\n      - {name: $_items}\n")
+		setup = append(setup, st.inSQL(storySources+st.setup))
 	}
-	files["models/sources.yml"] = sources
 
 	if engine == "postgres" {
 		s.Project = dbttest.NewPostgresProject(t, pgserver.Start(t), files)
 	} else {
 		s.Project = dbttest.NewProject(t, files)
 	}
-	s.Exec(setup)
+	s.Exec(strings.Join(setup, ";"))
 	s.Dbt("run")
 	s.Exec("analyze") // so that the planner knows each size
 	succeed(t, s.Dir, "patch", "--ignore-roi", "--accept", "hooks", "--accept", "unit_may_be_coarse", "--accept", "build_time_stamp")

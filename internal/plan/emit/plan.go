@@ -55,7 +55,7 @@ const (
 	NullsMatchAnything Nulls = "anything"
 )
 
-// AllColumns, among a watch's columns, stands for all that the input has when the run starts.
+// AllColumns stands, among a watch's columns, for all that the input has when the run starts.
 const AllColumns = "*"
 
 // ParsePlan reads a plan as the manifest has it.
