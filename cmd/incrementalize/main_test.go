@@ -246,7 +246,7 @@ func TestPatchFilesFollowTheStatus(t *testing.T) {
 	if got, want := listing(), "fct_orders.patch open_orders.patch summary.md"; got != want {
 		t.Errorf("after accepting the risk, got %s, want %s", got, want)
 	}
-	if patch := project.ReadFile("target/incrementalize/open_orders.patch"); !strings.Contains(patch, "passes the model's filters always will") {
+	if patch := project.ReadFile("target/incrementalize/open_orders.patch"); !strings.Contains(patch, "no update of orders.status makes a row fail a filter") {
 		t.Errorf("the accepted risk is not stated:\n%s", patch)
 	}
 }

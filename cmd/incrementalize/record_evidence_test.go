@@ -111,9 +111,6 @@ func (f feeds) want(when string, builds int, flags ...string) {
 		}
 	}
 	want := map[string]string{"corrected": "changes_missed", "purged": "rows_vanish", "late": "actionable_review 10", "plain": "actionable_review 1"}
-	if slices.Contains(flags, "--offline") {
-		want["corrected"] = "investigate 55" // it takes a probe to show that this is most of the table
-	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		f.t.Errorf("%s (-want +got):\n%s", when, diff)
 	}

@@ -27,6 +27,10 @@ func converted(t *testing.T, archive *txtar.Archive, strategy scoring.Strategy) 
 	after := txtar.Archive{Files: slices.Clone(archive.Files)}
 	var sources []string
 	for _, r := range scan.Recommendations {
+		// The audit also reads the branch for another target, which such a patch says that it knows nothing of.
+		if slices.Contains(r.Blocking, scoring.Signal(rules.SQLVaries)) {
+			continue
+		}
 		if r.Patch != nil && r.Status != scoring.DoNotRecommend && r.Patch.Files[0].Path == r.Node.Path && strings.Contains(r.Patch.Files[0].After, "cutoff") {
 			i := slices.IndexFunc(after.Files, func(f txtar.File) bool { return f.Name == r.Node.Path })
 			after.Files[i].Data, sources = []byte(r.Patch.Files[0].After), append(sources, r.Patch.Files[0].After)

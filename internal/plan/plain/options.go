@@ -86,6 +86,7 @@ func (s *search) options() (options []*option) {
 		since := s.follow(follow.Since, nil, wanted)
 		if options = append(options, since); wanted.Class != dialect.Unknown && !wanted.Class.IsTime() {
 			since.Findings = append(since.Findings, rules.Finding{Code: rules.UnusableWatermark, Detail: s.name(wanted.Name) + " is not a date or a timestamp"})
+			return options
 		}
 	}
 	if !isOutput || !options[0].Prunes || options[0].refutedBySQL() {

@@ -30,12 +30,12 @@ type plainProject struct {
 	models []*assess.Recommendation
 }
 
-// newPlainProject draws PROPERTY_PLAIN models. Half are written to tempt a time filter, and half use any form of SQL.
-func newPlainProject(t *testing.T) *plainProject {
+// newPlainProject draws some models. Half are written to tempt a time filter, and half use any form of SQL.
+func newPlainProject(t *testing.T, models int) *plainProject {
 	t.Helper()
 	p := &plainProject{seed: uint64(setting(t, "PROPERTY_SEED", 0)), files: map[string]string{}}
 	random, tables := rand.New(rand.NewPCG(p.seed, 0)), map[string]string{}
-	for i := range setting(t, "PROPERTY_PLAIN", 200) {
+	for i := range models {
 		if name := fmt.Sprint("model_", i); i%2 == 0 {
 			maps.Copy(p.files, randmodel.Timed(random, name))
 		} else {
@@ -85,7 +85,7 @@ func (p *plainProject) run(model *assess.Recommendation, obligations []plain.Obl
 
 func TestPlainPatchEqualsRebuildWhileItsObligationsHold(t *testing.T) {
 	t.Parallel()
-	p := newPlainProject(t)
+	p := newPlainProject(t, setting(t, "PROPERTY_PLAIN", 200))
 	builds, refused := map[string]int{}, 0
 	for _, model := range p.models {
 		if slices.ContainsFunc(model.Findings, func(f rules.Finding) bool { return strings.Contains(f.Detail, "worth reporting") }) {
@@ -117,7 +117,7 @@ func TestPlainPatchEqualsRebuildWhileItsObligationsHold(t *testing.T) {
 // The test above must be able to fail, and no obligation may be idle.
 func TestDroppingAnObligationGivesWrongRows(t *testing.T) {
 	t.Parallel()
-	p := newPlainProject(t)
+	p := newPlainProject(t, 200)
 	for _, kind := range []plain.Obligation{
 		plain.Stamped{}, plain.Settles{}, plain.NoDeletes{}, plain.NotAhead{}, plain.Fixed{}, plain.Passes{}, plain.Unchanged{},
 	} {
@@ -134,7 +134,7 @@ func TestDroppingAnObligationGivesWrongRows(t *testing.T) {
 // A refuted plan still has its template, so switching a rule off means running the templates that only it forbids.
 func TestSwitchingARuleOffGivesWrongRows(t *testing.T) {
 	t.Parallel()
-	p := newPlainProject(t)
+	p := newPlainProject(t, 800)
 	for _, code := range []rules.Code{rules.WindowCrossesSlice, rules.DependsOnTotal, rules.AntiJoin} {
 		if !slices.ContainsFunc(p.models, func(model *assess.Recommendation) bool {
 			return model.Patch != nil && slices.Equal(model.Blocking, []scoring.Signal{scoring.Signal(code)}) && p.run(model, model.Obligations).Wrong != ""

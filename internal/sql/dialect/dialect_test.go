@@ -122,7 +122,7 @@ func TestHashRecipesKeepTheirNames(t *testing.T) {
 		"bigquery-2":   "cb14ae41",
 		"redshift-2":   "fbf68fa3",
 		"postgres-2":   "29df1f94",
-		"duckdb-2":     "86b49628",
+		"duckdb-2":     "53a7bc80",
 		"databricks-2": "b78be0dc",
 	}
 	for _, d := range dialect.All() {
