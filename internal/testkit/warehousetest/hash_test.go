@@ -54,7 +54,7 @@ func (c contract) hash(t *testing.T) {
 		"timestamp":   {"'2024-01-01 00:00:00.000001'", "'2024-01-01 00:00:00.000002'"},
 		"timestamptz": {"'2024-01-01 00:00:00.000001+00:00'", "'2024-01-01 00:00:00.000002+00:00'"},
 	} {
-		c.wantHashes(t, c.Create(t, "typed", "x "+typeName, append(values, "null")...), 3)
+		c.wantHashes(t, c.Create(t, "hashed_type", "x "+typeName, append(values, "null")...), 3)
 	}
 }
 
@@ -117,7 +117,7 @@ func (c contract) hashEveryType(t *testing.T) {
 	for typeName, list := range typeValues[c.Name] {
 		t.Run(typeName, func(t *testing.T) {
 			values := append(strings.Split(list, " | "), "null")
-			table := c.Create(t, "typed", "x "+typeName)
+			table := c.Create(t, "hashed_type", "x "+typeName)
 			for _, value := range values { // one by one, or they would be cast to a common type first
 				c.Run(t, "insert into "+c.Quote(table)+" values ("+value+"), ("+value+")")
 			}
