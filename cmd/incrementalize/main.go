@@ -27,14 +27,7 @@ var errFound = errors.New("a check found something")
 // version is set by the release build.
 var version string
 
-// gcPercent is below Go's default because most of the heap is one large manifest, which is never garbage and costs
-// nothing to mark. Letting the heap grow to twice that would only waste memory.
-const gcPercent = 30
-
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	os.Exit(run(untilSignalled(), processEnvironment(), os.Args[1:]))
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/project/catalog"
 	"github.com/incrementalize/incrementalize/internal/project/edit"
 	"github.com/incrementalize/incrementalize/internal/project/habit"
+	"github.com/incrementalize/incrementalize/manifest"
 	"github.com/incrementalize/incrementalize/scoring"
 )
 
@@ -67,6 +68,12 @@ func (c Choices) WantsPlain() bool {
 func (j *Judge) Draft(ctx context.Context, candidates []*Candidate, drafted func(*Candidate)) {
 	project, follower := j.planner.Lineage(), j.planner.Follower()
 	j.project.Log.Progressf("Analysing %d table models", len(candidates))
+	waiting := newReaders(j.project.Manifest, candidates)
+	forget := func(node *manifest.Node) {
+		if table := project.Forget(node); table != nil {
+			follower.Forget(table)
+		}
+	}
 	inParallel(len(candidates), runtime.GOMAXPROCS(0), func(i int) {
 		if c := candidates[i]; ctx.Err() == nil {
 			c.guarded(func() {
@@ -74,6 +81,12 @@ func (j *Judge) Draft(ctx context.Context, candidates []*Candidate, drafted func
 				j.draftSurvivors(c, project)
 			})
 			drafted(c)
+			// A connected draft reads its children too, and is kept until it has been probed.
+			if !j.connected {
+				project.Lock()
+				defer project.Unlock()
+				waiting.done(c.Node, forget)
+			}
 		}
 	})
 }

@@ -128,19 +128,33 @@ type Follower struct {
 	Incremental func(*manifest.Node) []parse.Span
 
 	layouts map[*lineage.Query]*layout
-	fields  map[*lineage.Table][]lineage.Value
-	stamps  map[reading]*Reach
-	ties    map[reading][]Tie
+	tables  map[*lineage.Table]*learnt
+}
 
-	multiplies map[*lineage.Table]bool
+// learnt is what has been worked out of one table.
+type learnt struct {
+	fields     []lineage.Value
+	stamps     map[reading]*Reach
+	ties       map[reading][]Tie
+	multiplies *bool
 }
 
 // New makes a follower that knows nothing yet.
 func New(d *dialect.Dialect, incremental func(*manifest.Node) []parse.Span) *Follower {
-	return &Follower{
-		Dialect: d, Incremental: incremental, layouts: map[*lineage.Query]*layout{}, fields: map[*lineage.Table][]lineage.Value{},
-		stamps: map[reading]*Reach{}, ties: map[reading][]Tie{}, multiplies: map[*lineage.Table]bool{},
+	return &Follower{Dialect: d, Incremental: incremental, layouts: map[*lineage.Query]*layout{}, tables: map[*lineage.Table]*learnt{}}
+}
+
+func (f *Follower) of(t *lineage.Table) *learnt {
+	if f.tables[t] == nil {
+		f.tables[t] = &learnt{stamps: map[reading]*Reach{}, ties: map[reading][]Tie{}}
 	}
+	return f.tables[t]
+}
+
+// Forget frees what it has learnt of a table.
+func (f *Follower) Forget(t *lineage.Table) {
+	delete(f.tables, t)
+	delete(f.layouts, t.Query)
 }
 
 // reading is a table as a child uses it: along one column, and for those of its columns that depend on other rows.
@@ -193,14 +207,14 @@ func (l *layout) derived(scan *rel.Scan) []*rel.Column {
 
 // Fields describes the columns of a table that are known by name.
 func (f *Follower) Fields(t *lineage.Table) []lineage.Value {
-	fields, known := f.fields[t]
-	if !known {
+	fields := f.of(t).fields
+	if fields == nil {
 		for _, c := range t.Columns {
 			if value, _ := t.Column(c.Name); c.Name != "" {
 				fields = append(fields, value)
 			}
 		}
-		f.fields[t] = fields
+		f.of(t).fields = fields
 	}
 	return fields
 }
@@ -231,13 +245,14 @@ func (f *Follower) stamp(r reading) *Reach {
 		value, _ := r.table.Column(r.column)
 		return &Reach{Feeds: []Feed{{Origin: value.Origins[0]}}, pushes: true}
 	}
-	if f.stamps[r] == nil {
-		f.stamps[r] = &Reach{} // a damaged manifest may have a cycle
+	stamps := f.of(r.table).stamps
+	if stamps[r] == nil {
+		stamps[r] = &Reach{} // a damaged manifest may have a cycle
 		keys := outputs(r.table.Query, []string{r.column})
-		f.stamps[r] = f.walk(r.table.Query, Request{Columns: []string{r.column}}, keys, r.usage(keys...))
-		f.stamps[r].bound(r.table)
+		stamps[r] = f.walk(r.table.Query, Request{Columns: []string{r.column}}, keys, r.usage(keys...))
+		stamps[r].bound(r.table)
 	}
-	return f.stamps[r]
+	return stamps[r]
 }
 
 func outputs(q *lineage.Query, names []string) []*rel.Expr {

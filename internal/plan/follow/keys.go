@@ -52,11 +52,11 @@ func (f *Follower) tiesIn(q *lineage.Query, used *rel.Usage) (ties []Tie) {
 	}
 	for _, scan := range used.Scans {
 		r := l.read(scan, used, "")
-		if _, known := f.ties[r]; !known && r.table.Query != nil {
-			f.ties[r] = nil // a damaged manifest may have a cycle
-			f.ties[r] = clip(f.tiesIn(r.table.Query, r.usage()))
+		if _, known := f.of(r.table).ties[r]; !known && r.table.Query != nil {
+			f.of(r.table).ties[r] = nil // a damaged manifest may have a cycle
+			f.of(r.table).ties[r] = clip(f.tiesIn(r.table.Query, r.usage()))
 		}
-		for _, tie := range f.ties[r] {
+		for _, tie := range f.of(r.table).ties[r] {
 			add(tie)
 		}
 	}
@@ -154,15 +154,14 @@ func Matched(q *lineage.Query) map[string][]string {
 
 // Multiplies reports whether a source's row can appear once for each element of an array, here or upstream.
 func (f *Follower) Multiplies(t *lineage.Table) bool {
-	multiplies, known := f.multiplies[t]
-	if !known && t.Query != nil {
-		f.multiplies[t] = false // a damaged manifest may have a cycle
-		multiplies = slices.ContainsFunc(f.layout(t.Query).nodes, func(node rel.Node) bool {
+	known := f.of(t)
+	if known.multiplies == nil && t.Query != nil {
+		known.multiplies = new(false) // a damaged manifest may have a cycle
+		*known.multiplies = slices.ContainsFunc(f.layout(t.Query).nodes, func(node rel.Node) bool {
 			scan, isScan := node.(*rel.Scan)
 			rows, unnests := node.(*rel.Unnest)
 			return unnests && !rows.Call.IsConstant() || isScan && f.Multiplies(t.Query.Table(scan))
 		})
-		f.multiplies[t] = multiplies
 	}
-	return multiplies
+	return known.multiplies != nil && *known.multiplies
 }

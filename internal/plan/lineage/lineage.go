@@ -83,6 +83,14 @@ func (p *Project) Table(node *manifest.Node) *Table {
 	return t
 }
 
+// Forget frees a node's table, and returns it if there was one. Nothing downstream may be asked for afterwards: it would see
+// two tables for the one node.
+func (p *Project) Forget(node *manifest.Node) *Table {
+	t := p.tables[node]
+	delete(p.tables, node)
+	return t
+}
+
 func (t *Table) mention(name string, class dialect.Class) {
 	if _, listed := t.listed(name); !listed && !strings.Contains(name, ".") {
 		t.Columns = append(t.Columns, rel.TableColumn{Name: name, Class: class})

@@ -57,7 +57,7 @@ type Draft struct {
 // NewDraft returns nil for a model that is no deduplication. It may be called from several goroutines.
 func NewDraft(m Model, project *lineage.Project) *Draft {
 	sql := m.Node.CompiledCode
-	if !mayRank.MatchString(sql) || ContestIn(sql, m.Dialect) == nil {
+	if !mayRank(sql) || ContestIn(sql, m.Dialect) == nil {
 		return nil
 	}
 	project.Lock()
@@ -83,7 +83,12 @@ func NewDraft(m Model, project *lineage.Project) *Draft {
 }
 
 // mayRank spares most models a binding.
-var mayRank = regexp.MustCompile(`(?i)row_number|distinct\s+on|array_agg`)
+func mayRank(sql string) bool {
+	sql = strings.ToLower(sql)
+	return strings.Contains(sql, "row_number") || strings.Contains(sql, "array_agg") || distinctOn.MatchString(sql)
+}
+
+var distinctOn = regexp.MustCompile(`distinct\s+on`)
 
 // ContestIn reads some SQL on its own, with nothing known of its inputs.
 func ContestIn(sql string, d *dialect.Dialect) *Contest {

@@ -15,17 +15,24 @@ import (
 	"github.com/incrementalize/incrementalize/rewrite"
 )
 
-// Reader reads each of a project's macros once. It is safe for concurrent use.
+// Reader reads each of a project's macros and models once. It is safe for concurrent use.
 type Reader struct {
 	project *project.Project
 	macros  sync.Map // macro id to its Macro
+	models  sync.Map // node to its Set
 }
 
 // NewReader returns a reader of the project's Jinja.
 func NewReader(p *project.Project) *Reader { return &Reader{project: p} }
 
 // Of returns the habits of a node's own Jinja and of the macros that it calls.
-func (r *Reader) Of(node *manifest.Node) Set { return habitsOf(node.RawCode) | r.OfMacros(node) }
+func (r *Reader) Of(node *manifest.Node) Set {
+	known, ok := r.models.Load(node)
+	if !ok {
+		known, _ = r.models.LoadOrStore(node, habitsOf(node.RawCode)|r.OfMacros(node))
+	}
+	return known.(Set)
+}
 
 // Set holds things that Jinja can do which its compiled SQL does not show.
 type Set uint16
