@@ -87,8 +87,8 @@ type Change struct {
 	// Relation is a Jinja expression, such as ref('orders'). ID is its node's, and Path its name as the warehouse stores it.
 	Relation, ID string
 	Path         []string
-	Stamp    Column
-	Columns  []Column
+	Stamp        Column
+	Columns      []Column
 }
 
 // Span is a half-open range of bytes in a model's compiled SQL.

@@ -36,8 +36,7 @@ func BenchmarkPostgresBill(b *testing.B) {
 	p.Exec("analyze")
 
 	measure(b, p.Dir, binary, "patch", "--ignore-roi")
-	patches, _ := filepath.Glob(p.Path("target/incrementalize/*.patch")) // the pattern is sound
-	p.Git(append([]string{"apply"}, patches...)...)
+	patched := applyActionable(p)
 	p.Dbt("run")
 
 	var refresh time.Duration
@@ -51,15 +50,27 @@ func BenchmarkPostgresBill(b *testing.B) {
 	}
 	b.ReportMetric(rebuild.Seconds(), "rebuild-cpu-s")
 	b.ReportMetric(float64(refresh)/float64(day)/float64(rebuild), "x-rebuild-cpu")
-	b.ReportMetric(float64(len(patches)-1), "patches")
+	b.ReportMetric(float64(patched), "patches")
+	wantRebuiltRows(b, p)
+}
 
+// applyActionable returns the number of models that it has patched.
+func applyActionable(p *dbttest.Project) int {
+	patches, _ := filepath.Glob(p.Path("target/incrementalize/*.patch")) // the pattern is sound
+	p.Git(append([]string{"apply"}, patches...)...)
+	return len(patches) - 1
+}
+
+// wantRebuiltRows compares each incremental model with its own SQL.
+func wantRebuiltRows(t testing.TB, p *dbttest.Project) {
+	t.Helper()
 	p.Dbt("compile")
 	for _, node := range gjson.Get(p.Read("target/manifest.json"), "nodes").Map() {
 		if node.Get("config.materialized").Str == "incremental" {
 			sum := "select count(*), sum(hashtextextended(cast(whole as text), 0)) from %s as whole"
 			kept, rebuilt := p.Rows(fmt.Sprintf(sum, node.Get("relation_name").Str)), p.Rows(fmt.Sprintf(sum, "("+node.Get("compiled_code").Str+"\n)"))
 			if fmt.Sprint(kept) != fmt.Sprint(rebuilt) {
-				b.Errorf("%s has the rows and checksum %v, and a rebuild %v", node.Get("name").Str, kept, rebuilt)
+				t.Errorf("%s has the rows and checksum %v, and a rebuild %v", node.Get("name").Str, kept, rebuilt)
 			}
 		}
 	}
