@@ -187,6 +187,7 @@ func (c *Config) decodeStorage(key string, v value) {
 
 func (c *Config) decodeMeta(meta value) {
 	c.Silenced = append(c.Silenced, meta.get("incrementalize.ignore").list()...)
+	c.Stamp = cmp.Or(c.Stamp, meta.get("incrementalize.stamp").text())
 	if plan := meta.get("refresh_by_unit"); !plan.isNull() {
 		c.RefreshByUnit = string(plan)
 	}

@@ -158,6 +158,8 @@ type Config struct {
 	RefreshByUnit string
 	// Silenced lists the codes under meta.incrementalize.ignore.
 	Silenced []string
+	// Stamp is meta.incrementalize.stamp: the column of a source that is promised to move whenever its row changes.
+	Stamp string
 }
 
 // Partition is a table's partition_by. What the project left out is empty.

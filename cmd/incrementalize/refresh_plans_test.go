@@ -25,6 +25,22 @@ var (
 	}
 )
 
+// stampStory reads a source whose stamp is promised. Only a change of text behind a still stamp would be missed.
+var stampStory = story{
+	name: "stamped", only: "duckdb",
+	sql:     "select order_id, code, upper(note) as note, gone from {{ source('$', 'notes') }}",
+	rebuilt: "select order_id, code, upper(note) as note, gone from raw.$_notes",
+	files:   dbttest.Files{"models/$.yml": "sources: [{name: $, schema: raw, tables: [{name: notes, identifier: $_notes, config: {meta: {incrementalize: {stamp: synced}}}}]}]"},
+	setup:   "create table raw.$_notes as select order_id, md5(order_id::text) as code, 'first' as note, false as gone, timestamp '2024-01-01' as synced from ORDERS",
+	plans:   []string{"'stamp': 'synced'", "synced of $.notes moves whenever"},
+	scenes: []scene{
+		firstRun,
+		{load: `update raw.$_notes set note = 'older', synced = '2001-01-01' where order_id = 1; update raw.$_notes set gone = true where order_id = 2;
+			delete from raw.$_notes where order_id = 3; update raw.$_notes set order_id = 5000 where order_id = 4`, logs: "refreshed 5 units"},
+		{load: "update raw.$_notes set code = '7'; alter table raw.$_notes alter code type integer", logs: "full build, since an input or its columns changed"},
+	},
+}
+
 var viewStories = []story{
 	{name: "through_view", sql: overTotals, files: totalsView, plans: []string{"'views': [{'input': '$_totals'", watchItems}, scenes: []scene{
 		firstRun, itemRaised,

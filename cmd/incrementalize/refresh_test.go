@@ -228,7 +228,7 @@ func killedStories() (stories []story) {
 
 func TestExactPatchesUnderDbt(t *testing.T) {
 	t.Parallel()
-	stageOnEachEngine(t, slices.Concat(changeStories, distrustStories, editStories, settingStories, viewStories, planStories, markStories, killedStories()), func(s *stage) {
+	stageOnEachEngine(t, slices.Concat(changeStories, distrustStories, editStories, settingStories, viewStories, planStories, markStories, []story{stampStory}, killedStories()), func(s *stage) {
 		if out := s.play(0, "build"); !regexp.MustCompile(`PASS \S*adds_up_the_items`).MatchString(out) {
 			s.t.Errorf("the unit test did not pass:\n%s", out)
 		}

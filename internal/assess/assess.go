@@ -8,6 +8,7 @@ import (
 
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/exact"
 	"github.com/incrementalize/incrementalize/internal/plan/plain"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/project"
@@ -56,6 +57,8 @@ type Recommendation struct {
 	// Exact is the plan of an exact patch, and Plain then what --plain would give in its place, if anything.
 	Exact *emit.Plan
 	Plain *PlainAlternative
+	// Offers lists the stamps that the exact patch could trust, were they promised.
+	Offers []exact.Offer
 	// Outdated says why a converted model's plan no longer holds, as a clause. It is empty for a table model.
 	Outdated string
 	// Patch is nil when there is no template. It is unsafe when the status is do_not_recommend.

@@ -33,6 +33,7 @@ func (j *Judge) finishExact(c *Candidate) {
 	if c.Patch != nil && c.Status != scoring.DoNotRecommend {
 		c.Plain = &PlainAlternative{Confidence: c.Confidence, Strategy: c.Plan.Strategy, Summary: c.Summary, Assumptions: c.Assumptions, WorkShare: c.Work.Share()}
 	}
+	trust := j.trust(c)
 	c.Decision = plain.Decision{Key: c.Key, KeyProof: c.KeyProof, KeyCandidates: c.KeyCandidates, UniquenessSQL: c.UniquenessSQL}
 	c.Patch, c.Verdict, c.Exact = nil, nil, nil
 	if c.ROI.Tier == scoring.Low {
@@ -40,7 +41,7 @@ func (j *Judge) finishExact(c *Candidate) {
 		return
 	}
 
-	result := j.planner.Plan(c.Node, c.ROI.MedianSeconds != nil && *c.ROI.MedianSeconds >= slowSeconds)
+	result := j.planner.Plan(c.Node, c.ROI.MedianSeconds != nil && *c.ROI.MedianSeconds >= slowSeconds, trust)
 	c.Findings, c.Understood = slices.Concat(result.Findings, j.files.LostSwitch(c.Node, c.editor)), result.Query != nil
 	if c.obstacle != nil && c.obstacle.Code != rules.PythonModel {
 		c.Findings = append(c.Findings, *c.obstacle)
@@ -48,7 +49,7 @@ func (j *Judge) finishExact(c *Candidate) {
 	if c.Exact = result.Plan; j.scoreExact(c) == scoring.DoNotRecommend {
 		return
 	}
-	c.Summary, c.Match = exact.Summary(*c.Exact), c.Exact.Unit
+	c.Summary, c.Match, c.Offers = exact.Summary(*c.Exact), c.Exact.Unit, result.Offers
 	c.Work = scoring.Work{Slice: result.Slice, ReachesScan: true, Estimated: result.Work}
 	patch, err := j.exactPatch(c.Node, c.editor, *c.Exact, c.Confidence)
 	if err != nil {
@@ -56,11 +57,22 @@ func (j *Judge) finishExact(c *Candidate) {
 		j.scoreExact(c)
 		return
 	}
-	c.Patch, c.Assumptions, c.Rollout = &patch, accepted(c.Confidence), exactRollout(c.Node)
+	c.Patch, c.Assumptions, c.Rollout = &patch, assumed(*c.Exact, c.Confidence), exactRollout(c.Node)
 	if c.Verdict, _ = c.verdictOn(); c.Verdict != nil && c.Verdict.Outcome == ledger.Diverged {
 		c.Findings = append(c.Findings, diverged(c.Verdict))
 		j.scoreExact(c)
 	}
+}
+
+// trust believes no stamp where the recorded builds have shown the model's rows changing behind one.
+func (j *Judge) trust(c *Candidate) exact.Trust {
+	switch {
+	case slices.ContainsFunc(c.Findings, func(f rules.Finding) bool { return f.Code == rules.ChangesMissed }):
+		return exact.TrustNone
+	case slices.Contains(j.choices.Accept, rules.StampNotPromised):
+		return exact.TrustAll
+	}
+	return exact.TrustPromised
 }
 
 func (j *Judge) scoreExact(c *Candidate) scoring.Status {
@@ -80,9 +92,9 @@ func (j *Judge) scoreExact(c *Candidate) scoring.Status {
 	return c.Status
 }
 
-// accepted states each risk that the engineer has taken on. An exact patch assumes nothing else.
-func accepted(confidence scoring.Confidence) []string {
-	var assumptions []string
+// assumed states each stamp that is trusted, and each risk that the engineer has taken on. An exact patch assumes nothing else.
+func assumed(plan emit.Plan, confidence scoring.Confidence) []string {
+	assumptions := exact.Assumptions(plan)
 	for _, signal := range confidence.Accepted {
 		assumptions = append(assumptions, rules.Code(signal).Rule().Accepted)
 	}
@@ -101,7 +113,7 @@ func exactRollout(node *manifest.Node) []string {
 const replanAdvice = "After editing the SQL, run `incrementalize patch` to plan it again; until then each run is a full build."
 
 func exactComment(unitPlan emit.Plan, confidence scoring.Confidence) rewrite.Plan {
-	comment := rewrite.Plan{Summary: exact.Summary(unitPlan) + " " + replanAdvice, Assumptions: accepted(confidence)}
+	comment := rewrite.Plan{Summary: exact.Summary(unitPlan) + " " + replanAdvice, Assumptions: assumed(unitPlan, confidence)}
 	for _, signal := range confidence.Blocking {
 		if rules.Code(signal).Rule().Effect == rules.OpenRisk {
 			comment.Warnings = append(comment.Warnings, string(signal))

@@ -57,7 +57,7 @@ func (j *Judge) replan(c *Candidate) {
 		return
 	}
 	j.files.Place(&patch)
-	c.Exact, c.Match, c.Summary, c.Patch, c.Assumptions = &plan, plan.Unit, exact.Summary(plan), &patch, accepted(c.Confidence)
+	c.Exact, c.Match, c.Summary, c.Patch, c.Assumptions = &plan, plan.Unit, exact.Summary(plan), &patch, assumed(plan, c.Confidence)
 	c.Rollout = append(c.Rollout, "The next run is a full build, and needs no --full-refresh. Those after it refresh by unit again.")
 }
 

@@ -23,7 +23,8 @@ type Fit struct {
 // Fit makes the checks that the macro file makes at the start of a run.
 func (p *Planner) Fit(node *manifest.Node) Fit {
 	carried, err := emit.ParsePlan(node.Config.RefreshByUnit)
-	f := Fit{Carried: carried, Fresh: p.plan(node, carried, true)}
+	trust := p.trustIn(node, carried)
+	f := Fit{Carried: carried, Fresh: p.planOver(p.inputs(node, nil), node, carried, true, trust)}
 	switch {
 	case f.Fresh.Text == nil:
 		return f
@@ -35,7 +36,7 @@ func (p *Planner) Fit(node *manifest.Node) Fit {
 		f.Misfit = p.outgrown(node, carried)
 	}
 	if f.Misfit != "" && f.Fresh.Plan == nil && carried.Unit != nil {
-		f.Fresh = p.plan(node, emit.Plan{}, true)
+		f.Fresh = p.Plan(node, true, trust)
 	}
 	return f
 }
@@ -59,8 +60,8 @@ func (p *Planner) outgrown(node *manifest.Node, plan emit.Plan) string {
 				continue
 			}
 			keys := slices.DeleteFunc(slices.Clone(watch.Key), func(sql string) bool { return !bareColumn.MatchString(sql) })
-			for _, name := range slices.Concat(watch.Columns, keys) {
-				if name != emit.AllColumns && !has(name) {
+			for _, name := range slices.Concat(watch.Columns, keys, []string{watch.Stamp}) {
+				if name != emit.AllColumns && name != "" && !has(name) {
 					return watch.Input + " no longer has the column " + name
 				}
 			}

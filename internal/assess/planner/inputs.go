@@ -28,6 +28,7 @@ func (p *Planner) inputs(node *manifest.Node, children []*manifest.Node) []exact
 			continue
 		}
 		input := exact.Input{Table: p.table(parent, append(children, node)), Relation: parent.RelationName, Path: p.project.StoredAt(parent), IsStatic: p.isStatic(parent, children)}
+		input.Stamp = stampOf(parent, input.Table)
 		if input.Rows = p.rows(parent, new(maxAncestors)); parent.Config.Materialized == "view" {
 			input.View = func() *exact.View { return p.view(parent) }
 		}

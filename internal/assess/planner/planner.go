@@ -33,8 +33,8 @@ func New(p *project.Project, tables *catalog.Catalog) *Planner {
 }
 
 // Plan plans a refresh by unit of a model, converted or not. A slow one is planned however small it is.
-func (p *Planner) Plan(node *manifest.Node, slow bool) exact.Result {
-	return p.plan(node, emit.Plan{}, slow)
+func (p *Planner) Plan(node *manifest.Node, slow bool, trust exact.Trust) exact.Result {
+	return p.planOver(p.inputs(node, nil), node, emit.Plan{}, slow, trust)
 }
 
 // ToShow is the plan that a model has or would get, made from SQL in which the constants that Jinja wrote are masked.
@@ -42,11 +42,11 @@ func (p *Planner) ToShow(node *manifest.Node) exact.Result {
 	masked := *node
 	masked.CompiledCode = p.project.MaskedSQL(node)
 	carried, _ := emit.ParsePlan(node.Config.RefreshByUnit) // a table model has none
-	inputs := p.maskViews(p.inputs(node, nil))
-	if result := p.planOver(inputs, &masked, carried, true); result.Plan != nil || carried.Unit == nil {
+	inputs, trust := p.maskViews(p.inputs(node, nil)), p.trustIn(node, carried)
+	if result := p.planOver(inputs, &masked, carried, true, trust); result.Plan != nil || carried.Unit == nil {
 		return result
 	}
-	return p.planOver(inputs, &masked, emit.Plan{}, true)
+	return p.planOver(inputs, &masked, emit.Plan{}, true, trust)
 }
 
 // maskViews masks the SQL of the views that a plan may look through.
@@ -67,13 +67,9 @@ func (p *Planner) maskViews(inputs []exact.Input) []exact.Input {
 	return inputs
 }
 
-// plan tries only the unit of the carried plan, if there is one. That was judged when it was first chosen, perhaps on a target
-// with more rows.
-func (p *Planner) plan(node *manifest.Node, carried emit.Plan, slow bool) exact.Result {
-	return p.planOver(p.inputs(node, nil), node, carried, slow)
-}
-
-func (p *Planner) planOver(inputs []exact.Input, node *manifest.Node, carried emit.Plan, slow bool) exact.Result {
+// planOver tries only the unit of the carried plan, if there is one. That was judged when it was first chosen, perhaps on a
+// target with more rows.
+func (p *Planner) planOver(inputs []exact.Input, node *manifest.Node, carried emit.Plan, slow bool, trust exact.Trust) exact.Result {
 	if node.Language == "python" {
 		return exact.Result{Findings: []rules.Finding{{Code: rules.PythonModel}}}
 	}
@@ -85,7 +81,7 @@ func (p *Planner) planOver(inputs []exact.Input, node *manifest.Node, carried em
 	}
 	m := exact.Model{
 		ID: node.UniqueID, Name: node.Name, SQL: node.CompiledCode, Dialect: p.project.Dialect, Path: p.project.StoredAt(node), Inputs: inputs,
-		Slow: slow, Stamps: p.habits.RunStamps(node), Private: func(sql string) bool { return p.project.Secrets.Hide(sql) != sql },
+		Slow: slow, Trust: trust, Stamps: p.habits.RunStamps(node), Private: func(sql string) bool { return p.project.Secrets.Hide(sql) != sql },
 	}
 	for _, view := range carried.Views {
 		m.Views = append(m.Views, view.Input)

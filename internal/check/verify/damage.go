@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/warehouse"
 	"github.com/incrementalize/incrementalize/manifest"
@@ -28,10 +29,11 @@ type sample struct {
 	rows    []sampledRow
 }
 
-// sampledColumn is a column of an input. isKey is true when a watch finds its units by it.
+// sampledColumn is a column of an input. isKey is true when a watch finds its units by it, and isVouched when a
+// trusted stamp answers for it.
 type sampledColumn struct {
 	warehouse.Column
-	isKey bool
+	isKey, isVouched bool
 }
 
 // sampledRow has the hash of a row, and of each of its cells.
@@ -90,7 +92,9 @@ func (p *pass) drawSample(ctx context.Context, node *manifest.Node) (*sample, er
 		return nil, cmp.Or(err, fmt.Errorf("%s has no columns", label(node)))
 	}
 	var keys, queries string
+	var trusted bool
 	for _, t := range p.trials {
+		trusted = trusted || slices.ContainsFunc(t.watchesOf(node), func(w emit.Watch) bool { return w.Stamp != "" })
 		keys, queries = keys+" "+t.keysOf(node), queries+" "+t.Node.CompiledCode
 	}
 	for _, view := range nodesWith(p.uses, rebuilt) {
@@ -99,7 +103,8 @@ func (p *pass) drawSample(ctx context.Context, node *manifest.Node) (*sample, er
 	// When there is not damage enough for every column, those that the SQL names come first.
 	var spelled, others []sampledColumn
 	for _, c := range columns {
-		if column := (sampledColumn{c, mentions(keys, c.Name)}); mentions(queries, c.Name) {
+		class := p.Dialect.Classify(c.Type)
+		if column := (sampledColumn{c, mentions(keys, c.Name), trusted && (class == dialect.String || class == dialect.Other)}); mentions(queries, c.Name) {
 			spelled = append(spelled, column)
 		} else {
 			others = append(others, column)
@@ -133,7 +138,7 @@ func (s *sample) recipe(f force) []harm {
 	for _, c := range s.columns {
 		if c.isKey {
 			moves = append(moves, harm{kind: moved, column: c.Name})
-		} else {
+		} else if !c.isVouched {
 			changes = append(changes, harm{kind: changed, column: c.Name})
 		}
 	}

@@ -32,7 +32,14 @@ func (d dossier) watched() section {
 		if watch.Clock != nil {
 			item += "; follows the clock in " + someOf(watch.Clock, len(watch.Clock))
 		}
-		s.Items = append(s.Items, item+watchedColumns(watch))
+		if item += watchedColumns(watch); watch.Stamp != "" {
+			item += "; trusts " + watch.Stamp + " for the text"
+		}
+		s.Items = append(s.Items, item)
+	}
+	for _, offer := range d.Offers {
+		s.Text = append(s.Text, fmt.Sprintf("Trusting %s of %s would save another %.0f%% of each build. If every write moves it, name it in the source's `meta.incrementalize.stamp`.",
+			offer.Column, offer.Input, 100*offer.Saves))
 	}
 	return s
 }

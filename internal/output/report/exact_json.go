@@ -23,6 +23,7 @@ type watchJSON struct {
 	Through *string  `json:"through"`
 	Equals  []string `json:"equals"`
 	Clock   []string `json:"clock"`
+	Stamp   *string  `json:"stamp"`
 	Columns []string `json:"columns"`
 }
 
@@ -63,7 +64,7 @@ func exactPlanOf(plan *emit.Plan) *exactPlanJSON {
 		}
 		out.Watches = append(out.Watches, watchJSON{
 			Name: cmp.Or(w.Name, w.Input), Input: w.Input, Key: orEmpty(w.Key), Unit: w.Unit,
-			Through: orNull(w.Through), Equals: orEmpty(w.Equals), Clock: orEmpty(w.Clock), Columns: w.Columns,
+			Through: orNull(w.Through), Equals: orEmpty(w.Equals), Clock: orEmpty(w.Clock), Stamp: orNull(w.Stamp), Columns: w.Columns,
 		})
 	}
 	return out

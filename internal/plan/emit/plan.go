@@ -40,6 +40,7 @@ type Watch struct {
 	Equals  []string `json:"equals,omitempty"`
 	Nulls   Nulls    `json:"nulls,omitempty"`
 	Clock   []string `json:"clock,omitempty"`
+	Stamp   string   `json:"stamp,omitempty"`
 	// Columns is nil for all of them, and empty when only the number of rows counts.
 	Columns []string `json:"columns,omitzero"`
 	Lacks   []string `json:"lacks,omitempty"`
@@ -108,6 +109,7 @@ func (w Watch) entries(quote func(string) string) []entry {
 	text("through", w.Through)
 	texts("equals", w.Equals, false)
 	text("nulls", string(w.Nulls))
+	text("stamp", w.Stamp)
 	texts("clock", w.Clock, false)
 	texts("columns", w.Columns, w.Columns != nil)
 	texts("lacks", w.Lacks, false)

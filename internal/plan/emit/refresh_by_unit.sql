@@ -24,6 +24,7 @@
             through   or the key is not the unit, but is joined to the SQL in `equals`, over this earlier watch
             nulls     how that join treats NULLs, if not as = does: they 'match', or match 'anything', as in NOT IN
             columns   what the model reads of the input; '*' and the default are all that it has
+            stamp     a column that is trusted to move when its row changes, so that the row's text need not be read
             clock     comparisons with the clock. A row counts as changed when one of them turns
             read      which mention of the input in the compiled SQL this is, if not the first
             name      what `through` calls this watch, if not its input
@@ -336,6 +337,7 @@
         {% set columns, wanted = by_unit_columns(watch.relation), watch.get('columns', ['*']) | map('lower') | list %}
         {% set present = columns | map(attribute='name') | list %}
         {% for sql in watch.stored if modules.re.match('[a-z_][a-z0-9_]*$', sql) %}{% do wanted.append(sql) %}{% endfor %}
+        {% do wanted.append(watch.stamp | lower) if watch.stamp %}
         {% for name in wanted if name not in present + ['*'] %}
             {{ return(by_unit_stale(watch.input ~ ' no longer has the column ' ~ name)) }}
         {% endfor %}
@@ -347,6 +349,7 @@
         {% set rebuilt = watch.mention[2:-2] in graph.nodes and graph.nodes[watch.mention[2:-2]].config.materialized == 'table' %}
         {% do watch.update(marked=columns[0].marked and not rebuilt and not watch.hashed | rejectattr('marked') | list) %}
         {% do inputs.append([watch.relation, watch.marked] + by_unit_each('{0[sql]} {0[type]} {0[traits]}', watch.hashed)) %}
+        {% do watch.update(hashed=by_unit_unvouched(watch)) if watch.stamp %}
     {% endfor %}
 
     {% set settings = [model.get('constraints'), run_query(by_unit_dialect().session)[0][0]] %}
@@ -361,6 +364,15 @@
         'its config': by_unit_digest(settings), 'an input or its columns': by_unit_digest(inputs),
     }) %}
     {{ return(none) }}
+{% endmacro %}
+
+{# A stamp vouches only for text, which is what is slow to read. Loaders set some flags without moving it. #}
+{% macro by_unit_unvouched(watch) %}
+    {% set columns, keys = [], (watch.stored + [watch.stamp]) | join(' ') | lower %}
+    {% for column in watch.hashed if column.name in keys or not modules.re.match('varchar|char|text|json', column.type) %}
+        {% do columns.append(column) %}
+    {% endfor %}
+    {{ return(columns) }}
 {% endmacro %}
 
 
@@ -568,11 +580,11 @@
             with by_unit_now as {{ by_unit_dialect().reuse }} ({{ by_unit_rows(watch) }}),
             by_unit_moved as (
                 select by_unit_bucket from (
-                    select by_unit_bucket, by_unit_rows, {{ witness }} from by_unit_now
+                    select by_unit_bucket, by_unit_rows + {{ witness }} as total from by_unit_now
                     union all
-                    select by_unit_bucket, -by_unit_rows, -{{ witness }} from {{ kept }}
+                    select by_unit_bucket, -by_unit_rows - {{ witness }} from {{ kept }}
                 ) as both_times
-                group by by_unit_bucket having sum(by_unit_rows) <> 0 or {{ by_unit_sum(witness) }} <> 0
+                group by by_unit_bucket having {{ by_unit_sum('total') }} <> 0
             )
             select {{ by_unit_keys(watch) }}, {{ touched }} as by_unit_touched
                 {%- for total in ['by_unit_rows', 'by_unit_sum', 'by_unit_mark'] %}, {{ by_unit_sum('case side when 1 then ' ~ total ~ ' end') }} as {{ total }}{% endfor %}
@@ -762,7 +774,7 @@
             ('hugeint$', '{0}, ({0}) & 18446744073709551615'),
             ('', "{0}, cast({0} as varchar), '....' || cast({0} as varchar)"),
         ],
-        'bucket': 'cast(hash({0}) >> 48 as integer)',
+        'bucket': 'cast(hash({0}) >> 48 as usmallint)',
         'slow': 'u?hugeint|decimal\\((19|[23]\\d),',
         'brand': "alter table {0} alter {1} set default nullif('{2}', '{2}')",
         'just_written': 'rowid >= 36028797018960000',
@@ -782,6 +794,8 @@
 
 {% macro duckdb__by_unit_begin(state, inputs) %}
     {% call statement() %}{{ 'begin; ' if adapter.disable_transactions() }}select 1{% endcall %}
+    {# With this, buckets are summed in an array and not in a hash table. It lasts until dbt closes the model's connection. #}
+    {% do run_query('set perfect_ht_threshold = 17') if not run_query("select current_setting('lock_configuration')")[0][0] %}
     {% do run_query('create schema if not exists ' ~ state.place) if inputs and state.schema != this.schema %}
 {% endmacro %}
 

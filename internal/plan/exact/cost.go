@@ -127,14 +127,21 @@ func (c *cost) usedValues(columns []*rel.Column) (values []*rel.Expr) {
 }
 
 // reading is for one row of a scan.
-func (c *cost) reading(scan *rel.Scan) (cost float64) {
+func (c *cost) reading(scan *rel.Scan) float64 {
+	cost := c.readingText(scan)
 	for _, column := range scan.Columns {
-		switch {
-		case !c.p.used.Columns.Has(column):
-		case column.Class == dialect.String || column.Class == dialect.Other:
-			cost += readTextCost
-		default:
+		if c.p.used.Columns.Has(column) && !isText(column) {
 			cost += readCost
+		}
+	}
+	return cost
+}
+
+// readingText is the part of that which goes on text.
+func (c *cost) readingText(scan *rel.Scan) (cost float64) {
+	for _, column := range scan.Columns {
+		if c.p.used.Columns.Has(column) && isText(column) {
+			cost += readTextCost
 		}
 	}
 	if c.p.used.Columns.Has(scan.Rest) {
@@ -142,6 +149,8 @@ func (c *cost) reading(scan *rel.Scan) (cost float64) {
 	}
 	return cost
 }
+
+func isText(c *rel.Column) bool { return c.Class == dialect.String || c.Class == dialect.Other }
 
 // computing is for one row.
 func computing(values []*rel.Expr) (cost float64) {
@@ -175,6 +184,9 @@ func (c *cost) refresh(routes []*route.Watch, slice float64) float64 {
 	for _, watch := range routes {
 		keys := computing(slices.Concat(watch.Key, watch.Clock))
 		work += c.size(watch.Scan) * (watchCost + hashScale*c.reading(watch.Scan) + 2*keys)
+		if c.p.believes(c.p.input(watch.Scan).Stamp) {
+			work -= c.p.stampSaving(watch.Scan)
+		}
 		if watch.Through != nil && !slices.EqualFunc(watch.Equals, watch.Through.Key, (*rel.Expr).Equal) {
 			work += c.size(watch.Through.Scan) * lookupCost
 		}

@@ -36,6 +36,8 @@ type Model struct {
 	Unit []string
 	// Views names views to look through though they seem light, as they do on a target with few rows.
 	Views []string
+	// Trust says which of its inputs' stamps it may believe.
+	Trust Trust
 	// Stamps are the string literals, with their quotes, in which the Jinja wrote the run's time or id.
 	Stamps []string
 	// Private reports whether some SQL holds a value that a patch must not repeat. It may be nil.
@@ -55,6 +57,7 @@ type Result struct {
 	// Work is the share of a rebuild's cost that is expected to remain.
 	Work     float64
 	Findings []rules.Finding
+	Offers   []Offer
 	// Text is the SQL as the macro file reads it, for checking a pin.
 	Text *emit.Text
 }
@@ -65,13 +68,26 @@ type planner struct {
 	used  *rel.Usage
 	ticks []route.Tick
 	cost  *cost
+	// unpromised describes each stamp that the plan trusts with no promise.
+	unpromised []string
 }
 
 // maxWork is the most of a rebuild's cost that a refresh may be expected to take.
 const maxWork = 1.0
 
-// Plan finds the cheapest exact refresh of a model.
+// Plan finds the cheapest exact refresh of a model. Where the proof would eat the saving, it tries trusting a stamp.
 func Plan(m Model) Result {
+	result := cheapest(m)
+	if result.Plan == nil && result.Offers != nil && m.Trust == TrustPromised {
+		m.Trust = TrustAll
+		if trusting := cheapest(m); trusting.Plan != nil {
+			return trusting
+		}
+	}
+	return result
+}
+
+func cheapest(m Model) Result {
 	whole := planWhole(m)
 	var best *planner
 	if whole.Result.Plan != nil {
@@ -87,6 +103,7 @@ func Plan(m Model) Result {
 		best.Result.Plan = nil
 		return best.Result
 	}
+	best.addStampRisks()
 	best.Result.Plan.Pins = []string{whole.Text.Pin(*best.Result.Plan)}
 	return best.Result
 }
@@ -139,6 +156,7 @@ func (p *planner) write(c choice) (*emit.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.weighStamps(watches, c.routes)
 	plan := &emit.Plan{Watches: watches}
 	for _, field := range c.unit {
 		plan.Unit = append(plan.Unit, field.Name)

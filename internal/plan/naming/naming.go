@@ -78,6 +78,12 @@ func NamesBirth(name string) bool {
 // IsLoaderStamp reports whether a known loader writes the column each time it inserts or updates a row.
 func IsLoaderStamp(name string) bool { return slices.Contains(loaderStamps, normal(name)) }
 
+// IsStampOf reports whether a column is the stamp that a loader documents. Stitch's columns bear another name than its own.
+func IsStampOf(column, loader string) bool {
+	maker, _, _ := strings.Cut(strings.TrimPrefix(strings.Replace(normal(column), "_sdc_", "_stitch_", 1), "_"), "_")
+	return IsLoaderStamp(column) && strings.Contains(strings.ToLower(loader), maker)
+}
+
 // LooksTechnical reports whether a column is named like one that a pipeline adds, not like a fact of the business.
 func LooksTechnical(name string) bool {
 	name = normal(name)

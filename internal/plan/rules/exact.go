@@ -37,6 +37,10 @@ var (
 		"The rows are right either way, but if the unit has few values then most runs will rebuild the table.",
 		"Count its values, and pass --accept unit_may_be_coarse if a day's changes touch few of them.",
 		"a run's changes touch few of the units")
+	StampNotPromised = risk("stamp_not_promised",
+		"A run would not read a row's text unless its stamp had moved, so it would miss an update that leaves the stamp alone.",
+		"If every write moves it, say so in the source's meta.incrementalize.stamp, or pass --accept stamp_not_promised.",
+		"a stamp that nobody has promised can be trusted")
 	RefreshUnsupported = risk("refresh_unsupported",
 		"The macro file cannot refresh by unit on this warehouse. Each run would be a full build, which saves nothing.",
 		"Pass --plain for a patch that uses dbt's own strategies.",

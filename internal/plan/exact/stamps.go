@@ -1,0 +1,91 @@
+package exact
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/incrementalize/incrementalize/internal/plan/emit"
+	"github.com/incrementalize/incrementalize/internal/plan/route"
+	"github.com/incrementalize/incrementalize/internal/plan/rules"
+	"github.com/incrementalize/incrementalize/internal/sql/rel"
+)
+
+// Stamp is a source's column that may move whenever its row changes. A run that trusts it does not read the row's text.
+// It still reads the keys, so it sees deletes, moved rows and stamps of any age.
+type Stamp struct {
+	Column string
+	// Promised is false when only a name suggests it.
+	Promised bool
+}
+
+// Trust says which stamps a plan may believe.
+type Trust uint8
+
+// The degrees of trust.
+const (
+	TrustPromised Trust = iota
+	TrustNone
+	TrustAll
+)
+
+// Offer is a stamp that nobody has promised, with the share of a rebuild that trusting it would save.
+type Offer struct {
+	Input, Column string
+	Saves         float64
+}
+
+// minStampSaving is the least share of a rebuild that is worth an assumption.
+const minStampSaving = 0.02
+
+// stampSaving is the work that trusting its input's stamp would spare a watch, or 0 if that is too little.
+func (p *planner) stampSaving(scan *rel.Scan) float64 {
+	// Row marks spare the hashing already, and take nothing on trust.
+	if p.input(scan).Stamp == nil || p.Dialect.MarksRows || p.Trust == TrustNone {
+		return 0
+	}
+	if saving := p.cost.size(scan) * hashScale * (p.cost.readingText(scan) - readCost); saving >= minStampSaving*p.cost.rebuild() {
+		return saving
+	}
+	return 0
+}
+
+func (p *planner) believes(stamp *Stamp) bool {
+	return stamp != nil && (p.Trust == TrustAll || p.Trust == TrustPromised && stamp.Promised)
+}
+
+// weighStamps gives each watch the stamp that it is to trust, and offers the others.
+func (p *planner) weighStamps(watches []emit.Watch, routes []*route.Watch) {
+	for i, r := range routes {
+		stamp, input, saves := p.input(r.Scan).Stamp, watches[i].Input, p.stampSaving(r.Scan)/p.cost.rebuild()
+		switch offered := slices.IndexFunc(p.Offers, func(o Offer) bool { return o.Input == input }); {
+		case saves == 0:
+		case p.believes(stamp):
+			watches[i].Stamp = stamp.Column
+			if !stamp.Promised {
+				p.unpromised = append(p.unpromised, fmt.Sprintf("nobody has promised that %s of %s moves on every change", stamp.Column, input))
+			}
+		case offered >= 0:
+			p.Offers[offered].Saves += saves
+		default:
+			p.Offers = append(p.Offers, Offer{Input: input, Column: stamp.Column, Saves: saves})
+		}
+	}
+}
+
+// addStampRisks comes once the plan is chosen, since a new finding would count against looking through a view.
+func (p *planner) addStampRisks() {
+	for _, detail := range p.unpromised {
+		p.add(rules.StampNotPromised, -1, detail)
+	}
+}
+
+// Assumptions says what a plan takes on trust.
+func Assumptions(plan emit.Plan) (assumptions []string) {
+	for _, w := range plan.Watches {
+		assumption := fmt.Sprintf("%s of %s moves whenever the text of its row changes", w.Stamp, w.Input)
+		if w.Stamp != "" && !slices.Contains(assumptions, assumption) {
+			assumptions = append(assumptions, assumption)
+		}
+	}
+	return assumptions
+}
