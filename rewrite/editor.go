@@ -70,6 +70,9 @@ func (e *Editor) CanPlace(site Site) bool {
 
 // Convert returns the patch that carries out a plan. The model's file comes first.
 func (e *Editor) Convert(plan Plan) (Patch, error) {
+	if plan.Rewording != nil {
+		return e.convertReworded(plan)
+	}
 	source := e.model.Source
 	settings, switched := e.keepSwitch(plan)
 	config, headerEnd, err := configEdits(source, e.tokens, settings, configOptions{macrosMayConfigure: plan.MacrosMayConfigure})

@@ -13,6 +13,8 @@ type Plan struct {
 	Warnings []string
 	// Filter is nil when dbt does the filtering itself, as for microbatch.
 	Filter *Filter
+	// Rewording is for a plan with no filter.
+	Rewording Rewording
 	// Opening goes above the model's SQL, after the comment, and Closing below it. Each is whole lines.
 	Opening, Closing string
 	// UnitTests lists the YAML files whose unit tests need an is_incremental override.

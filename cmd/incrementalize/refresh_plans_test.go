@@ -27,7 +27,7 @@ var (
 
 // stampStory reads a source whose stamp is promised. Only a change of text behind a still stamp would be missed.
 var stampStory = story{
-	name: "stamped", only: "duckdb",
+	name: "trusting", only: "duckdb",
 	sql:     "select order_id, code, upper(note) as note, gone from {{ source('$', 'notes') }}",
 	rebuilt: "select order_id, code, upper(note) as note, gone from raw.$_notes",
 	files:   dbttest.Files{"models/$.yml": "sources: [{name: $, schema: raw, tables: [{name: notes, identifier: $_notes, config: {meta: {incrementalize: {stamp: synced}}}}]}]"},
@@ -92,6 +92,12 @@ var runBegins = scene{load: "update ORDERS set began = current_timestamp", logs:
 var planStories = []story{
 	{name: "split", sql: rankedTotals, files: dbttest.Files{"models/$.yml": splitContract}, plans: []string{"'part': 'totals'"}, scenes: splitScenes},
 	{name: "split_granted", only: "postgres", sql: rankedTotals, config: ", grants={'select': ['reporter']}", plans: []string{"'part': 'totals'"}, scenes: splitScenes},
+	{
+		name: "peeled", plans: []string{"'part': 'all_rows'", "+from all_rows"}, scenes: []scene{firstRun, itemRaised},
+		sql: `select order_id, count(distinct md5(cast(amount as text))) as amounts, max(md5(cast(item_id as text))) as code, -- the best
+			rank() over (order by sum(amount) desc) as place
+			from ITEMS group by 1 order by place, order_id limit 900`,
+	},
 	{
 		// A row falls due each second, and nothing writes to the input.
 		name: "falling_due", sql: "select item_id, due, md5(cast(amount as text)) as code from ITEMS where due <= current_timestamp", plans: []string{"'clock': ["},

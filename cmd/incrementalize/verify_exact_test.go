@@ -14,7 +14,6 @@ import (
 	"github.com/incrementalize/incrementalize/internal/assess/planner"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
-	"github.com/incrementalize/incrementalize/internal/plan/exact"
 	"github.com/incrementalize/incrementalize/internal/project/catalog"
 	"github.com/incrementalize/incrementalize/internal/testkit/dbttest"
 	"github.com/incrementalize/incrementalize/internal/testkit/warehousetest/pgserver"
@@ -75,7 +74,7 @@ func TestVerifyJudgesConvertedModels(t *testing.T) {
 		}
 		// Each is a copy of a model with its plan edited, and pinned again.
 		convertFrom := func(model, name, more string, edit func(first, last *emit.Watch)) {
-			planned := planner.New(loaded, catalog.New(loaded)).Plan(loaded.Manifest.Node("model.shop."+model), true, exact.TrustPromised)
+			planned := planner.New(loaded, catalog.New(loaded)).Plan(loaded.Manifest.Node("model.shop."+model), planner.Leeway{Slow: true})
 			plan := *planned.Plan
 			edit(&plan.Watches[0], &plan.Watches[len(plan.Watches)-1])
 			plan.Watches = slices.DeleteFunc(plan.Watches, func(w emit.Watch) bool { return w.Input == "" })

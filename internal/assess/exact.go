@@ -3,6 +3,7 @@ package assess
 import (
 	"slices"
 
+	"github.com/incrementalize/incrementalize/internal/assess/planner"
 	"github.com/incrementalize/incrementalize/internal/evidence/ledger"
 	"github.com/incrementalize/incrementalize/internal/plan/emit"
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
@@ -33,7 +34,10 @@ func (j *Judge) finishExact(c *Candidate) {
 	if c.Patch != nil && c.Status != scoring.DoNotRecommend {
 		c.Plain = &PlainAlternative{Confidence: c.Confidence, Strategy: c.Plan.Strategy, Summary: c.Summary, Assumptions: c.Assumptions, WorkShare: c.Work.Share()}
 	}
-	trust := j.trust(c)
+	leeway := planner.Leeway{Slow: c.ROI.MedianSeconds != nil && *c.ROI.MedianSeconds >= slowSeconds, Trust: j.trust(c)}
+	if c.editor != nil {
+		leeway.CanReword = c.editor.CanReword
+	}
 	c.Decision = plain.Decision{Key: c.Key, KeyProof: c.KeyProof, KeyCandidates: c.KeyCandidates, UniquenessSQL: c.UniquenessSQL}
 	c.Patch, c.Verdict, c.Exact = nil, nil, nil
 	if c.ROI.Tier == scoring.Low {
@@ -41,7 +45,7 @@ func (j *Judge) finishExact(c *Candidate) {
 		return
 	}
 
-	result := j.planner.Plan(c.Node, c.ROI.MedianSeconds != nil && *c.ROI.MedianSeconds >= slowSeconds, trust)
+	result := j.planner.Plan(c.Node, leeway)
 	c.Findings, c.Understood = slices.Concat(result.Findings, j.files.LostSwitch(c.Node, c.editor)), result.Query != nil
 	if c.obstacle != nil && c.obstacle.Code != rules.PythonModel {
 		c.Findings = append(c.Findings, *c.obstacle)
@@ -51,7 +55,7 @@ func (j *Judge) finishExact(c *Candidate) {
 	}
 	c.Summary, c.Match, c.Offers = exact.Summary(*c.Exact), c.Exact.Unit, result.Offers
 	c.Work = scoring.Work{Slice: result.Slice, ReachesScan: true, Estimated: result.Work}
-	patch, err := j.exactPatch(c.Node, c.editor, *c.Exact, c.Confidence)
+	patch, err := j.exactPatch(c.Node, c.editor, result, c.Confidence)
 	if err != nil {
 		c.Findings = append(c.Findings, rules.Finding{Code: rules.CannotEdit, Detail: err.Error()})
 		j.scoreExact(c)
@@ -122,9 +126,9 @@ func exactComment(unitPlan emit.Plan, confidence scoring.Confidence) rewrite.Pla
 	return comment
 }
 
-func (j *Judge) exactPatch(node *manifest.Node, editor *rewrite.Editor, unitPlan emit.Plan, confidence scoring.Confidence) (rewrite.Patch, error) {
-	conversion := exactComment(unitPlan, confidence)
-	conversion.Opening, conversion.Closing = unitPlan.Opening(), emit.Closing
+func (j *Judge) exactPatch(node *manifest.Node, editor *rewrite.Editor, result exact.Result, confidence scoring.Confidence) (rewrite.Patch, error) {
+	conversion := exactComment(*result.Plan, confidence)
+	conversion.Opening, conversion.Closing, conversion.Rewording = result.Plan.Opening(), emit.Closing, result.Rewording
 	conversion.MacrosMayConfigure = j.habits.OfMacros(node)&habit.CallsConfig != 0
 	conversion.Settings = []rewrite.Setting{{Name: "materialized", Value: "'incremental'"}, {Name: "incremental_strategy", Value: jinja.Quote(emit.Strategy(j.project.Dialect))}}
 	if node.Config.ContractEnforced {

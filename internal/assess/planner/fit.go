@@ -23,8 +23,8 @@ type Fit struct {
 // Fit makes the checks that the macro file makes at the start of a run.
 func (p *Planner) Fit(node *manifest.Node) Fit {
 	carried, err := emit.ParsePlan(node.Config.RefreshByUnit)
-	trust := p.trustIn(node, carried)
-	f := Fit{Carried: carried, Fresh: p.planOver(p.inputs(node, nil), node, carried, true, trust)}
+	leeway := Leeway{Slow: true, Trust: p.trustIn(node, carried)}
+	f := Fit{Carried: carried, Fresh: p.planOver(p.inputs(node, nil), node, carried, leeway)}
 	switch {
 	case f.Fresh.Text == nil:
 		return f
@@ -36,7 +36,7 @@ func (p *Planner) Fit(node *manifest.Node) Fit {
 		f.Misfit = p.outgrown(node, carried)
 	}
 	if f.Misfit != "" && f.Fresh.Plan == nil && carried.Unit != nil {
-		f.Fresh = p.Plan(node, true, trust)
+		f.Fresh = p.Plan(node, leeway)
 	}
 	return f
 }

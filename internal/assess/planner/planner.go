@@ -15,6 +15,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/project/catalog"
 	"github.com/incrementalize/incrementalize/internal/project/habit"
 	"github.com/incrementalize/incrementalize/manifest"
+	"github.com/incrementalize/incrementalize/rewrite"
 )
 
 // Planner works out each node's columns and view once. It is safe for concurrent use.
@@ -32,9 +33,18 @@ func New(p *project.Project, tables *catalog.Catalog) *Planner {
 	return &Planner{project: p, catalog: tables, habits: habit.NewReader(p)}
 }
 
-// Plan plans a refresh by unit of a model, converted or not. A slow one is planned however small it is.
-func (p *Planner) Plan(node *manifest.Node, slow bool, trust exact.Trust) exact.Result {
-	return p.planOver(p.inputs(node, nil), node, emit.Plan{}, slow, trust)
+// Leeway is what a plan may do.
+type Leeway struct {
+	// Slow plans a model however small it is.
+	Slow  bool
+	Trust exact.Trust
+	// CanReword is nil when the SQL must stay as it is.
+	CanReword func(rewrite.Rewording) bool
+}
+
+// Plan plans a refresh by unit of a model, converted or not.
+func (p *Planner) Plan(node *manifest.Node, leeway Leeway) exact.Result {
+	return p.planOver(p.inputs(node, nil), node, emit.Plan{}, leeway)
 }
 
 // ToShow is the plan that a model has or would get, made from SQL in which the constants that Jinja wrote are masked.
@@ -42,11 +52,14 @@ func (p *Planner) ToShow(node *manifest.Node) exact.Result {
 	masked := *node
 	masked.CompiledCode = p.project.MaskedSQL(node)
 	carried, _ := emit.ParsePlan(node.Config.RefreshByUnit) // a table model has none
-	inputs, trust := p.maskViews(p.inputs(node, nil)), p.trustIn(node, carried)
-	if result := p.planOver(inputs, &masked, carried, true, trust); result.Plan != nil || carried.Unit == nil {
+	inputs, leeway := p.maskViews(p.inputs(node, nil)), Leeway{Slow: true, Trust: p.trustIn(node, carried)}
+	if carried.Unit == nil {
+		leeway.CanReword = func(rewrite.Rewording) bool { return true }
+	}
+	if result := p.planOver(inputs, &masked, carried, leeway); result.Plan != nil || carried.Unit == nil {
 		return result
 	}
-	return p.planOver(inputs, &masked, emit.Plan{}, true, trust)
+	return p.planOver(inputs, &masked, emit.Plan{}, leeway)
 }
 
 // maskViews masks the SQL of the views that a plan may look through.
@@ -69,7 +82,7 @@ func (p *Planner) maskViews(inputs []exact.Input) []exact.Input {
 
 // planOver tries only the unit of the carried plan, if there is one. That was judged when it was first chosen, perhaps on a
 // target with more rows.
-func (p *Planner) planOver(inputs []exact.Input, node *manifest.Node, carried emit.Plan, slow bool, trust exact.Trust) exact.Result {
+func (p *Planner) planOver(inputs []exact.Input, node *manifest.Node, carried emit.Plan, leeway Leeway) exact.Result {
 	if node.Language == "python" {
 		return exact.Result{Findings: []rules.Finding{{Code: rules.PythonModel}}}
 	}
@@ -81,7 +94,8 @@ func (p *Planner) planOver(inputs []exact.Input, node *manifest.Node, carried em
 	}
 	m := exact.Model{
 		ID: node.UniqueID, Name: node.Name, SQL: node.CompiledCode, Dialect: p.project.Dialect, Path: p.project.StoredAt(node), Inputs: inputs,
-		Slow: slow, Trust: trust, Stamps: p.habits.RunStamps(node), Private: func(sql string) bool { return p.project.Secrets.Hide(sql) != sql },
+		Slow: leeway.Slow, Trust: leeway.Trust, CanReword: leeway.CanReword,
+		Stamps: p.habits.RunStamps(node), Private: func(sql string) bool { return p.project.Secrets.Hide(sql) != sql },
 	}
 	for _, view := range carried.Views {
 		m.Views = append(m.Views, view.Input)

@@ -16,6 +16,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/rewrite"
 )
 
 // Model is a model to plan.
@@ -40,6 +41,8 @@ type Model struct {
 	Trust Trust
 	// Stamps are the string literals, with their quotes, in which the Jinja wrote the run's time or id.
 	Stamps []string
+	// CanReword reports whether the model's file can be changed so. If it is nil, the SQL stays as it is.
+	CanReword func(rewrite.Rewording) bool
 	// Private reports whether some SQL holds a value that a patch must not repeat. It may be nil.
 	Private func(sql string) bool
 }
@@ -58,6 +61,8 @@ type Result struct {
 	Work     float64
 	Findings []rules.Finding
 	Offers   []Offer
+	// Rewording, if set, makes the CTE that the plan is of. Text is then of the reworded SQL.
+	Rewording rewrite.Rewording
 	// Text is the SQL as the macro file reads it, for checking a pin.
 	Text *emit.Text
 }
@@ -93,18 +98,21 @@ func cheapest(m Model) Result {
 	if whole.Result.Plan != nil {
 		best = whole.lookThrough()
 	} else if whole.Query != nil {
-		best = whole.split()
+		best = whole.peel(whole.split(""))
 	}
 	if best == nil {
 		return whole.Result
 	}
-	if best.Text = whole.Text; best.Work > maxWork && m.Unit == nil {
+	if best.Rewording == nil {
+		best.Text = whole.Text
+	}
+	if best.Work > maxWork && m.Unit == nil {
 		best.add(rules.ProofCostsMore, -1, fmt.Sprintf("a refresh would cost about %.0f%% of a rebuild", 100*best.Work))
 		best.Result.Plan = nil
 		return best.Result
 	}
 	best.addStampRisks()
-	best.Result.Plan.Pins = []string{whole.Text.Pin(*best.Result.Plan)}
+	best.Result.Plan.Pins = []string{best.Text.Pin(*best.Result.Plan)}
 	return best.Result
 }
 

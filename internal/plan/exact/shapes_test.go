@@ -9,6 +9,7 @@ import (
 	"github.com/incrementalize/incrementalize/internal/plan/exact"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
+	"github.com/incrementalize/incrementalize/rewrite"
 )
 
 // shape is a plan's part, views and watches, or else its findings.
@@ -129,6 +130,23 @@ func TestOnlyCostlyViewsAreLookedThrough(t *testing.T) {
 	for view, want := range map[string]string{"-- tidied\n" + parses: "", parses + " where amount > 0": "staged"} {
 		if _, changed := exact.Reach(withView(model(reads), "staged", view).Inputs, plan); changed != want {
 			t.Errorf("%s: the changed view is %q, want %q", view, changed, want)
+		}
+	}
+}
+
+func TestASplitMayRewordTheSQLToGetItsPart(t *testing.T) {
+	const items = "customer_id, count(distinct md5(channel)) as channels, median(amount) as usual, max(md5(channel)) as code"
+	for sql, want := range map[string]string{
+		`select ` + items + `, rank() over (order by sum(amount)) as place from db.orders group by 1`:                       "part all_rows; orders(customer_id)",
+		`select ` + items + ` from db.orders group by 1 order by usual limit 9`:                                             "part all_rows; orders(customer_id)",
+		`select *, usual / sum(usual) over () as share from (select ` + items + ` from db.orders group by 1) as spend`:      "part all_rows; orders(customer_id)",
+		`with final as (select ` + items + `, current_date - max(ordered_at) as idle from db.orders group by 1) from final`: "part final_rows; orders(customer_id)",
+		`select order_id, rank() over (order by amount) as place from db.orders`:                                            "depends_on_total at rank",
+	} {
+		m := model(sql)
+		m.CanReword = func(rewrite.Rewording) bool { return true }
+		if got := shape(m); got != want {
+			t.Errorf("%s\n got %s\nwant %s", sql, got, want)
 		}
 	}
 }

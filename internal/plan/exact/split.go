@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/plan/peel"
 	"github.com/incrementalize/incrementalize/internal/plan/route"
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
@@ -25,20 +26,62 @@ const (
 	maxParts = 12
 	// maxSplitWork is the most of a rebuild that may remain. A part doubles what is stored, so it must earn its keep.
 	maxSplitWork = 0.8
+	// rewordingCost is the share of a rebuild that makes up for a longer diff.
+	rewordingCost = 0.1
 )
 
 var partName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
 
-// split returns the plan of the part that saves most, or nil.
-func (p *planner) split() *planner {
+// tree is nil unless a split could answer all that is held against the model.
+func (p *planner) tree() *parse.Query {
 	query, err := parse.Parse(p.SQL, p.Dialect)
-	if err != nil || query.Recursive || !strings.HasPrefix(strings.ToLower(p.SQL[query.Start:]), "with") ||
+	if err != nil || query.Recursive || p.SQL[query.Start] == '(' ||
 		slices.ContainsFunc(p.Findings, func(f rules.Finding) bool { return refutes(f) && !slices.Contains(splittable, f.Code) }) {
+		return nil
+	}
+	return query
+}
+
+// peel tries rewording the SQL so that it has a part, or a clearly better one than it has.
+func (p *planner) peel(best *planner) *planner {
+	query := p.tree()
+	if query == nil || p.CanReword == nil {
+		return best
+	}
+	var obstacles []int
+	for _, f := range p.Findings {
+		if refutes(f) {
+			obstacles = append(obstacles, f.At.Offset)
+		}
+	}
+	ways := slices.DeleteFunc(peel.Ways(p.SQL, p.Dialect, query, obstacles), func(way peel.Way) bool { return !p.CanReword(way.Rewording) })
+	for _, way := range ways[:min(len(ways), maxParts)] {
+		m := p.Model
+		m.SQL = way.SQL
+		whole := planWhole(m)
+		if whole.Query == nil {
+			continue
+		}
+		if part := whole.split(way.Part); part != nil && (best == nil || part.Work+rewordingCost < best.Work) {
+			best, part.Rewording, part.Text = part, way.Rewording, whole.Text
+			for i, f := range part.Findings {
+				part.Findings[i].At.Offset = way.Rewording.Original(f.At.Offset)
+			}
+		}
+	}
+	return best
+}
+
+// split returns the plan of the part that saves most, or nil. Given a name, it tries only that CTE.
+func (p *planner) split(name string) *planner {
+	query := p.tree()
+	if query == nil {
 		return nil
 	}
 	whole := p.estimate()
 	var best *planner
-	for _, cte := range query.With[max(0, len(query.With)-maxParts):] {
+	ctes := slices.DeleteFunc(query.With, func(cte parse.CTE) bool { return name != "" && cte.Name.Name != name })
+	for _, cte := range ctes[max(0, len(ctes)-maxParts):] {
 		part := p.part(cte)
 		if part == nil {
 			continue

@@ -67,15 +67,15 @@ var (
 		timestampdiff timestamp_trunc datetime_trunc time_trunc timestamp_diff datetime_diff time_diff last_day`)
 )
 
-// isDatePart recognises the bare word in dateadd(day, ...) or date_trunc(x, month).
-func (blk *block) isDatePart(call *parse.Expr, i int) bool {
+// IsDatePart recognises the bare word in dateadd(day, ...) or date_trunc(x, month).
+func IsDatePart(d *dialect.Dialect, call *parse.Expr, i int) bool {
 	arg := call.Args[i]
-	if !blk.dialect.Syntax.BareDateParts || !slices.Contains(takesPart, call.Op) {
+	if !d.Syntax.BareDateParts || !slices.Contains(takesPart, call.Op) {
 		return false
 	}
 	var expected bool
 	switch {
-	case blk.dialect.StrictTimeTypes:
+	case d.StrictTimeTypes:
 		expected = i == len(call.Args)-1 && i > 0 || i == 1 && strings.HasSuffix(call.Op, "trunc")
 	case call.Op == "last_day":
 		expected = i == 1
@@ -84,9 +84,6 @@ func (blk *block) isDatePart(call *parse.Expr, i int) bool {
 	}
 	if arg.Kind == parse.Call {
 		return expected && arg.Op == "week" // BigQuery's week(monday)
-	}
-	if expected && arg.Kind == parse.Call && arg.Op == "week" && blk.dialect.StrictTimeTypes {
-		return true // week(monday)
 	}
 	return expected && arg.Kind == parse.Column && len(arg.Path) == 1 && slices.Contains(dateParts, strings.ToLower(arg.Path[0].Name))
 }

@@ -181,7 +181,7 @@ func (blk *block) arguments(call *parse.Expr) []*rel.Expr {
 		switch {
 		case arg.Op == "*" && arg.Kind == parse.Keyword && call.Op == "count" && arg.Path == nil && !call.Distinct:
 			args[i] = blk.literal(arg)
-		case blk.isDatePart(call, i):
+		case IsDatePart(blk.dialect, call, i):
 			args[i] = blk.literal(arg)
 			args[i].Op, args[i].Detail = "text", strings.ToLower(args[i].Text[0])
 		default:

@@ -1,0 +1,257 @@
+package peel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/incrementalize/incrementalize/internal/sql/bind"
+	"github.com/incrementalize/incrementalize/internal/sql/dialect"
+	"github.com/incrementalize/incrementalize/internal/sql/parse"
+	"github.com/incrementalize/incrementalize/rewrite"
+)
+
+func isWindow(e *parse.Expr) bool     { return e.Over != nil }
+func spansAllRows(e *parse.Expr) bool { return e.Over != nil && len(e.Over.PartitionBy) == 0 }
+
+// item is an entry of a select list, from its first token to its last.
+type item struct {
+	parse.SelectItem
+	first, last int
+	// name is empty for a star, and for an expression without an alias.
+	name parse.Ident
+	// thin is true when it moves to the outer SELECT.
+	thin bool
+}
+
+// peeling moves a block's ORDER BY, its LIMIT and its thin items outward.
+type peeling struct {
+	block
+	items []item
+	// moves matches what makes an item thin.
+	moves func(*parse.Expr) bool
+	// carried lists what the part must output as well, for the thin items to read.
+	carried []*parse.Expr
+	hasStar bool
+	unsure  bool
+}
+
+// peel takes for thin the items that read the clock, or have one of some windows.
+func (b block) peel(window func(*parse.Expr) bool) rewrite.Rewording {
+	p := &peeling{block: b, moves: func(e *parse.Expr) bool {
+		return window(e) || b.function(e) == dialect.Clock || b.function(e) == dialect.Volatile
+	}}
+	if b.Distinct || b.DistinctOn != nil || b.Top != nil || b.AsValue || b.Qualify != nil || b.GroupBy != nil && b.GroupBy.HasSets || !p.readItems() {
+		return nil
+	}
+	firstThin := slices.IndexFunc(p.items, func(it item) bool { return it.thin })
+	if firstThin < 0 && (b.query.Limit == nil || b.query.OrderBy == nil) || firstThin >= 0 && p.groupsByPlaceFrom(firstThin+1) {
+		return nil
+	}
+	list, order := p.outerList(), p.outerOrder()
+	// GROUP BY ALL would take a carried column for a key, and a star would show it.
+	if p.unsure || p.carried != nil && (p.hasStar || b.GroupBy != nil && b.GroupBy.All) {
+		return nil
+	}
+	indent := "\n" + b.indent()
+	outer := "select * from " + b.part
+	if firstThin >= 0 {
+		outer = "select" + indent + "    " + strings.Join(list, ","+indent+"    ") + indent + "from " + b.part
+	}
+	return slices.Concat(p.innerList(), rewrite.Rewording{{Span: rewrite.Span(b.Span), After: "\n\n" + b.bridge() + outer}}, order)
+}
+
+// readItems is false unless the list can be taken apart.
+func (p *peeling) readItems() bool {
+	for _, s := range p.Items {
+		it := item{SelectItem: s, name: s.Alias}
+		if s.Star != nil {
+			it.first, it.last, p.hasStar = p.from(s.Star.Start), p.from(s.Star.End)-1, true
+			p.items = append(p.items, it)
+			continue
+		}
+		it.first, it.last, it.thin = p.from(s.Expr.Start), p.from(s.Expr.End)-1, has(s.Expr, p.moves)
+		if s.Alias.Name != "" {
+			if it.last++; p.is(it.last, "as") {
+				it.last++
+			}
+		} else if s.Expr.Kind == parse.Column {
+			it.name = s.Expr.Path[len(s.Expr.Path)-1]
+		}
+		// A function that makes rows runs after the windows, and one that is not known may be such a function.
+		makesRows := has(s.Expr, func(e *parse.Expr) bool {
+			return e.Over == nil && (p.function(e) == dialect.Generator || p.function(e) == dialect.UnknownFunction) || e.Op == "columns"
+		})
+		if makesRows || it.name.Name == "" || !p.is(it.first-1, ",") && !p.is(it.first-1, "select") || it.thin && p.count(it.name.Name, p.Span) != 1 {
+			return false
+		}
+		p.items = append(p.items, it)
+	}
+	return slices.ContainsFunc(p.items, func(it item) bool { return !it.thin })
+}
+
+// groupsByPlaceFrom reports whether GROUP BY names a place in the list that the loss of an item would shift.
+func (p *peeling) groupsByPlaceFrom(place int) bool {
+	return p.GroupBy != nil && slices.ContainsFunc(p.GroupBy.Keys, func(key *parse.Expr) bool {
+		n, _ := strconv.Atoi(key.Text)
+		return key.Kind == parse.Number && n >= place
+	})
+}
+
+// outerList begins with a star where that keeps the columns and their order.
+func (p *peeling) outerList() (list []string) {
+	kept := 0
+	for i, it := range p.items {
+		if it.thin {
+			list = append(list, p.commentAbove(it)+p.overPart(it.Expr)+p.sql[it.Expr.End:p.tokens[it.last].End])
+			continue
+		}
+		if list = append(list, p.spell(it.name)); kept == i {
+			kept++
+		}
+	}
+	if p.carried == nil && !slices.ContainsFunc(p.items[kept:], func(it item) bool { return !it.thin }) {
+		return append([]string{"*"}, list[kept:]...)
+	}
+	p.unsure = p.unsure || p.hasStar
+	return list
+}
+
+func (p *peeling) commentAbove(it item) string {
+	return strings.TrimLeft(p.sql[p.tokens[it.first-1].End:p.tokens[it.first].Start], " \t\r\n")
+}
+
+// overPart writes a thin expression over the part's columns. All of its own arithmetic moves with it, so that a CASE
+// still guards what it guarded.
+func (p *peeling) overPart(e *parse.Expr) string {
+	var edits []rewrite.Edit
+	var dateParts []*parse.Expr
+	parse.Inspect(e, func(part *parse.Expr) bool {
+		if slices.Contains(dateParts, part) {
+			return false
+		}
+		for i, arg := range part.Args {
+			if part.Kind == parse.Call && bind.IsDatePart(p.dialect, part, i) {
+				dateParts = append(dateParts, arg)
+			}
+		}
+		name := p.columnFor(part)
+		if name != "" {
+			edits = append(edits, rewrite.Edit{Start: part.Start - e.Start, End: part.End - e.Start, Text: name})
+		}
+		return name == ""
+	})
+	sql, err := rewrite.Apply(p.sql[e.Start:e.End], edits)
+	p.unsure = p.unsure || err != nil
+	return sql
+}
+
+// columnFor names the part's column that holds a value, or is empty if the outer SELECT is to compute it.
+func (p *peeling) columnFor(e *parse.Expr) string {
+	gathers := func(e *parse.Expr) bool {
+		return e.Over == nil && (p.function(e) == dialect.Aggregate || e.Distinct || e.Filter != nil || e.OrderBy != nil)
+	}
+	switch {
+	case e.Kind == parse.Subquery || e.Op == "lambda" || e.Kind == parse.Keyword && e.Path != nil || gathers(e) && has(e, p.moves):
+		p.unsure = true
+		return ""
+	case has(e, p.moves) || !has(e, func(e *parse.Expr) bool { return e.Kind == parse.Column || gathers(e) }):
+		return ""
+	}
+	for _, it := range p.items {
+		if it.Expr != nil && p.same(it.Expr, e) || it.Star != nil && passes(it.Star, e) {
+			return p.spell(cmp.Or(it.name, lastName(e)))
+		}
+	}
+	isKey := p.GroupBy != nil && slices.ContainsFunc(p.GroupBy.Keys, func(key *parse.Expr) bool { return p.same(key, e) })
+	if e.Kind != parse.Column && !gathers(e) && !isKey {
+		return ""
+	}
+	if e.Kind == parse.Column && !isKey {
+		// In a group, a name that is no key is an alias, or part of a key that is written in another way.
+		p.unsure = p.unsure || p.GroupBy != nil && !p.isOnlyAlias(e)
+	}
+	i := slices.IndexFunc(p.carried, func(other *parse.Expr) bool { return p.same(other, e) })
+	if i < 0 {
+		i, p.carried = len(p.carried), append(p.carried, e)
+	}
+	p.unsure = p.unsure || p.count(carriedName(i), p.Span) > 0
+	return carriedName(i)
+}
+
+func carriedName(i int) string { return fmt.Sprint("carried_", i+1) }
+
+func lastName(e *parse.Expr) parse.Ident {
+	if e.Kind != parse.Column {
+		return parse.Ident{}
+	}
+	return e.Path[len(e.Path)-1]
+}
+
+// passes reports whether a star outputs a column as it is.
+func passes(star *parse.Star, e *parse.Expr) bool {
+	plain := star.Exclude == nil && star.Replace == nil && star.Rename == nil && !star.Pattern
+	return plain && e.Kind == parse.Column && slices.Equal(star.Qualifier, e.Path[:len(e.Path)-1])
+}
+
+// isOnlyAlias reports whether a name is an item's alias, and the rest of the block reads no column of that name.
+func (p *peeling) isOnlyAlias(e *parse.Expr) bool {
+	name, uses := lastName(e).Name, p.count(lastName(e).Name, p.Span)
+	for _, it := range p.items {
+		if it.thin {
+			uses -= p.count(name, it.Expr.Span)
+		}
+	}
+	return len(e.Path) == 1 && uses == 1 && slices.ContainsFunc(p.items, func(it item) bool { return strings.EqualFold(it.Alias.Name, name) })
+}
+
+// outerOrder keeps the keys that name an output column or its place, and names those that repeat an item.
+func (p *peeling) outerOrder() (order rewrite.Rewording) {
+	for _, key := range p.query.OrderBy {
+		e, wrap := key.Expr, rewrite.Wrap{Span: rewrite.Span(key.Expr.Span), Fixed: true}
+		isBare := e.Kind == parse.Column && len(e.Path) == 1
+		named := slices.ContainsFunc(p.items, func(it item) bool {
+			return isBare && p.spell(it.name) == p.spell(e.Path[0]) || it.Star != nil && passes(it.Star, e)
+		})
+		repeated := slices.IndexFunc(p.items, func(it item) bool { return it.Expr != nil && p.same(it.Expr, e) })
+		// Inside a longer key, a warehouse may take a name for an alias where the list takes it for a column.
+		shadowed := has(e, func(part *parse.Expr) bool {
+			return part.Kind == parse.Column && len(part.Path) == 1 &&
+				slices.ContainsFunc(p.items, func(it item) bool { return strings.EqualFold(it.Alias.Name, part.Path[0].Name) })
+		})
+		switch {
+		case e.Kind == parse.Number || named && isBare:
+		case named:
+			wrap.Drop, wrap.After = true, p.spell(lastName(e))
+		case repeated >= 0 && !shadowed:
+			wrap.Drop, wrap.After = true, p.spell(p.items[repeated].name)
+		default:
+			p.unsure = true
+		}
+		order = append(order, wrap)
+	}
+	return order
+}
+
+// innerList drops each thin item with one comma, and adds what is carried.
+func (p *peeling) innerList() (list rewrite.Rewording) {
+	lastKept := -1
+	for i, it := range p.items {
+		switch {
+		case !it.thin:
+			lastKept = i
+		case lastKept < 0:
+			list = append(list, rewrite.Wrap{Span: p.span(it.first, it.last+1), Drop: true})
+		default:
+			list = append(list, rewrite.Wrap{Span: p.span(it.first-1, it.last), Drop: true})
+		}
+	}
+	all := rewrite.Wrap{Span: p.span(p.items[0].first-1, p.items[len(p.items)-1].last+1), Fixed: true}
+	last := rewrite.Wrap{Span: p.span(p.items[lastKept].first, p.items[lastKept].last)}
+	for i, e := range p.carried {
+		last.After += ",\n" + p.indent() + "    " + p.sql[e.Start:e.End] + " as " + carriedName(i)
+	}
+	return append(list, all, last)
+}
