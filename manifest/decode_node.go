@@ -182,6 +182,11 @@ func (c *Config) decodeStorage(key string, v value) {
 		c.RefreshMode = v.text()
 	case "snowflake_warehouse":
 		c.SnowflakeWarehouse = v.text()
+	case "not_matched_by_source_action", "skip_matched_step", "skip_not_matched_step", "matched_condition", "not_matched_condition",
+		"tmp_relation_type", "row_access_policy", "table_tag":
+		if !v.isNull() && !v.isFalse() {
+			c.AdapterSettings = append(c.AdapterSettings, key)
+		}
 	}
 }
 
@@ -210,9 +215,11 @@ func decodePartition(partitionBy value) *Partition {
 	for v := range partitionBy.items() {
 		if field := cmp.Or(v.get("field").text(), v.text()); field != "" && !v.isFalse() {
 			return &Partition{
-				Field:       field,
-				DataType:    strings.ToLower(v.get("data_type").text()),
-				Granularity: strings.ToLower(v.get("granularity").text()),
+				Field:            field,
+				ByIngestion:      v.get("time_ingestion_partitioning").isTrue(),
+				CopiesPartitions: v.get("copy_partitions").isTrue(),
+				DataType:         strings.ToLower(v.get("data_type").text()),
+				Granularity:      strings.ToLower(v.get("granularity").text()),
 			}
 		}
 	}

@@ -1,5 +1,7 @@
 package manifest
 
+import "slices"
+
 // Kind is a node's resource type.
 type Kind string
 
@@ -150,6 +152,8 @@ type Config struct {
 	TargetLag          string
 	RefreshMode        string
 	SnowflakeWarehouse string
+	// AdapterSettings names the settings that are on, of those whose values do not matter here.
+	AdapterSettings []string
 
 	HasGrants  bool
 	CopyGrants bool
@@ -162,11 +166,16 @@ type Config struct {
 	Stamp string
 }
 
+// Sets reports whether one of the [Config.AdapterSettings] is on.
+func (c Config) Sets(name string) bool { return slices.Contains(c.AdapterSettings, name) }
+
 // Partition is a table's partition_by. What the project left out is empty.
 type Partition struct {
 	Field       string
 	DataType    string
 	Granularity string
+	// ByIngestion is time_ingestion_partitioning, and CopiesPartitions copy_partitions.
+	ByIngestion, CopiesPartitions bool
 }
 
 // Macro is a Jinja macro of the project, of a package or of dbt itself.

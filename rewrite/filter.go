@@ -77,8 +77,27 @@ func (w *filterWriter) preamble(sparesUnitTests bool) string {
 		}
 	case Since, After:
 	}
+	return text + w.earlierBounds()
+}
+
+// earlierBounds fetches each bound that lies before the cutoff. Where types are strict, only a literal compares with any time.
+func (w *filterWriter) earlierBounds() (text string) {
+	from := w.cutoff
+	if w.Kind == SinceOldestChange {
+		from = w.found
+	}
+	for _, site := range w.Sites {
+		before, after, _ := strings.Cut(w.dialect.DaysBefore("'?'", site.ReadBackDays), "?")
+		line := fmt.Sprintf("{%% set %s = run_query(%s ~ %s ~ %s)[0][0] if %s %%}\n",
+			daysBefore(from, site.ReadBackDays), quoteSQL("select "+before), from, quoteSQL(after), w.cutoff)
+		if w.dialect.StrictTimeTypes && site.ReadBackDays > 0 && !strings.Contains(text, line) {
+			text += line
+		}
+	}
 	return text
 }
+
+func daysBefore(variable string, days int) string { return fmt.Sprintf("%s_less_%d", variable, days) }
 
 // refill turns the filter off for a run that adds a column of the contract, which would otherwise stay NULL in old rows.
 func (w *filterWriter) refill() string {
@@ -135,8 +154,11 @@ func (w *filterWriter) predicate(qualifier string, columns []Column, readBackDay
 }
 
 func (w *filterWriter) earlier(variable string, days int) string {
-	if days == 0 {
+	switch {
+	case days == 0:
 		return literal(variable)
+	case w.dialect.StrictTimeTypes:
+		return literal(daysBefore(variable, days))
 	}
 	return w.dialect.DaysBefore(literal(variable), days)
 }

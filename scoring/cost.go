@@ -75,6 +75,14 @@ func meanCost(builds []Build, p Prices) cost {
 			}
 		}
 	}
+	// Attribution lags by hours, in which a frequent model has many builds.
+	if last := len(builds) - 1; last >= 0 && builds[last].Usage.WarehouseSize != "" {
+		for i, b := range builds {
+			if b.Usage.Credits != nil && b.Usage.WarehouseSize == builds[last].Usage.WarehouseSize {
+				best = costs[i]
+			}
+		}
+	}
 	total, n := 0.0, 0.0
 	for _, c := range costs {
 		if c.rate == best.rate {

@@ -89,6 +89,14 @@ func TestPrices(t *testing.T) {
 	}
 }
 
+func TestBuildsThatAttributionHasNotReachedDoNotSetThePrice(t *testing.T) {
+	h := daily(10, 3600, 1, scoring.Usage{WarehouseSize: "Large"})
+	h.Builds[0].Usage.Credits, h.Days = new(0.5), 365
+	if got := scoring.Gate(h, scoring.DefaultThresholds()).AnnualCost; !near(got, 10) {
+		t.Errorf("ten builds cost %v, want 10", *got)
+	}
+}
+
 func TestWorkIsNetOfWhatTheFilterMisses(t *testing.T) {
 	for work, want := range map[scoring.Work]float64{
 		{Slice: 0.02, ReachesScan: true}:                 0.02,

@@ -10,7 +10,9 @@ import (
 )
 
 func TestDamageIsSmallAndChangesWhatItTouches(t *testing.T) {
-	s := &sample{size: 1e6, columns: []sampledColumn{{warehouse.Column{Name: "id"}, true}, {warehouse.Column{Name: "flag"}, false}, {warehouse.Column{Name: "constant"}, false}}}
+	s := &sample{size: 1e6, columns: []sampledColumn{
+		{Column: warehouse.Column{Name: "id"}, isKey: true}, {Column: warehouse.Column{Name: "flag"}}, {Column: warehouse.Column{Name: "constant"}},
+	}}
 	cells := map[string][]string{}
 	for i := range sampleSize {
 		id := strconv.Itoa(i)

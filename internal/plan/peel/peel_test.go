@@ -40,7 +40,7 @@ var queries = map[string]int{
 	`select id, sum(a) over (partition by k) as own, sum(a) over () as whole from t`:                                         2,
 	`select id, a as b, rank() over (order by b) as place from t`:                                                            1,
 	`select t.k as "The Key", sum(a) as total from t group by 1 order by sum(a) desc, t.k limit 3`:                           1,
-	`select t.* from t order by t.a desc, t.id limit 4`:                                                                        1,
+	`select t.* from t order by t.a desc, t.id limit 4`:                                                                      1,
 	`select id, a as b from t order by b desc, 1 limit 4`:                                                                    1,
 	"select k, -- the key\n rank() over (order by max(a)) as place -- the place\n from t group by k -- done":                 1,
 	`with u as (select * from t), v as (select k, rank() over (order by sum(a)) as r from u group by k) from v`:              1,

@@ -35,9 +35,9 @@ func (j *judgement) warehouse() scoring.Warehouse {
 	return scoring.Warehouse{
 		Merge:               supports(scoring.Merge) && j.dbtAtLeast(j.Dialect.MergeSince),
 		Append:              supports(scoring.Append),
-		DeleteInsert:        supports(scoring.DeleteInsert),
+		DeleteInsert:        j.canDeleteInsert(),
 		InsertOverwrite:     supports(scoring.InsertOverwrite) && j.partitionFits(),
-		PrefersDeleteInsert: j.Dialect.SlowMerge && (j.facts.ROI.Large || j.facts.DML.Deletes > 0),
+		PrefersDeleteInsert: j.Dialect.Adapter.MergeNeeds != "" || j.Dialect.SlowMerge && (j.facts.ROI.Large || j.facts.DML.Deletes > 0),
 	}
 }
 
@@ -59,6 +59,7 @@ func (j *judgement) chooseStrategy() {
 	if j.plan.Strategy == scoring.NoStrategy && !slices.ContainsFunc(j.held, refutes) {
 		j.hold(rules.NoSafeStrategy, "%s", j.whyNoStrategy(slice))
 	}
+	j.judgeAdapter()
 	if j.plan.Strategy == scoring.Merge && j.Dialect.Partitioned {
 		j.hold(rules.MergeScansTarget, "rows are matched by key in every partition")
 	}
@@ -88,7 +89,7 @@ func (j *judgement) force(wanted scoring.Strategy, s scoring.Slice) {
 			j.hold(rules.NoSafeStrategy, "%s", detail)
 		}
 	}
-	unsafe(!j.Dialect.Supports(string(wanted)), string(wanted)+" is not safe or not available on "+j.Dialect.Title)
+	unsafe(!j.Dialect.Supports(string(wanted)) || wanted == scoring.DeleteInsert && !j.canDeleteInsert(), string(wanted)+" is not safe or not available on "+j.Dialect.Title)
 	byTime := j.mode == follow.Since || j.mode == follow.Buckets
 	switch wanted {
 	case scoring.Merge:

@@ -59,7 +59,7 @@ func (j *judgement) settings() []rewrite.Setting {
 	unset("merge_update_columns", config.MergeUpdateColumns)
 	unset("merge_exclude_columns", config.MergeExcludeColumns)
 	unset("partitions", config.Partitions)
-	return settings
+	return append(settings, j.adapterSettings()...)
 }
 
 // refills reports whether a run can fill in a column that the contract has gained, by rewriting every row. Where it cannot, it fails.

@@ -16,6 +16,23 @@ type Adapter struct {
 	MergesBatches bool
 	// Parent is the adapter whose macros this one falls back on.
 	Parent string
+
+	// MergeNeeds and DeleteInsertNeeds say what a merge, and a delete+insert on several columns, need that no artifact shows.
+	MergeNeeds, DeleteInsertNeeds string
+	// DeleteInsertSince is the first dbt version whose adapter may have that strategy.
+	DeleteInsertSince [2]int
+	// BatchesInUTC is true when microbatch reads and deletes the same rows only on a connection in UTC.
+	BatchesInUTC bool
+	// Policies are the settings that also restrict what dbt's own statements see of the table.
+	Policies []string
+	Dormant  []Dormant
+}
+
+// Dormant is a setting that only an incremental model obeys, with a Jinja value under which it does no harm.
+type Dormant struct {
+	Name, Harmless string
+	// UnderPolicy is true when its default does harm too, in a model that has a policy.
+	UnderPolicy bool
 }
 
 // Overwrite is what insert_overwrite replaces in a table that has partitions.

@@ -40,6 +40,8 @@ type Dialect struct {
 
 	// Strategies lists the dbt incremental strategies that are safe to propose.
 	Strategies []string
+	// reserves lists the words that only it refuses as a bare column name.
+	reserves []string
 	// MergeSince is the first dbt version, as major and minor, whose adapter can merge.
 	MergeSince [2]int
 	// SlowMerge is true when delete+insert is the better way to match keys in a large table.

@@ -135,3 +135,9 @@ func TestHashRecipesKeepTheirNames(t *testing.T) {
 		}
 	}
 }
+
+func TestEachWarehouseQuotesItsOwnReservedWords(t *testing.T) {
+	if got := dialect.Redshift.Ident("snapshot") + dialect.Postgres.Ident("snapshot") + dialect.Postgres.Ident("analyze"); got != `"snapshot"snapshot"analyze"` {
+		t.Errorf("got %s", got)
+	}
+}

@@ -28,7 +28,7 @@ func (d *Dialect) MinusDays(x string, n int) string {
 	return fill(strings.ReplaceAll(d.minusDays, "{n}", strconv.Itoa(n)), x)
 }
 
-// DaysBefore is a constant n days before a date literal, which any date or timestamp column can be compared with.
+// DaysBefore is a constant n days before a date literal.
 func (d *Dialect) DaysBefore(literal string, n int) string {
 	return d.MinusDays("cast("+literal+" as date)", n)
 }

@@ -39,7 +39,7 @@ func (d *Dialect) QuotePath(parts ...string) string {
 // Ident writes a stored name as a person would: bare where that means the same column, quoted otherwise.
 func (d *Dialect) Ident(name string) string {
 	lower := strings.ToLower(name)
-	if !isPlain(name) || d.Stored(name, false) != name || slices.Contains(reserved, lower) {
+	if !isPlain(name) || d.Stored(name, false) != name || slices.Contains(reserved, lower) || slices.Contains(d.reserves, lower) {
 		return d.Quote(name)
 	}
 	if d.Fold == FoldUpper {
@@ -110,4 +110,12 @@ var reserved = strings.Fields(`all and any array as asc at between both by case 
 	localtime localtimestamp lookup merge minus natural new no not null nulls of off offset old on only open or order outer
 	over partition pivot preceding primary qualify range recursive references regexp respect right rlike rollup row rows
 	sample select set some start struct table tablesample tag then timestamp to top trailing trigger true unbounded union
-	unique unnest unpivot update user using values when where window with within`)
+	unique unnest unpivot update user using values when where window with within
+	analyse analyze anti asof asymmetric authorization binary collation concurrently deferrable describe freeze glob initially isnull
+	lambda notnull overlaps pivot_longer pivot_wider placing positional returning semi session_user show similar summarize symmetric
+	variadic verbose`)
+
+var redshiftReserved = strings.Fields(`aes128 aes256 allowoverwrite az64 backup blanksasnull bytedict bzip2 credentials current_user_id
+	deflate defrag delta delta32k disable emptyasnull enable encode encrypt encryption explicit globaldict256 globaldict64k gzip identity
+	language lun luns lzo lzop mostly13 mostly16 mostly32 mostly8 offline oid parallel percent permissions raw readratio recover rejectlog
+	resort restore snapshot sysdate system tdes text255 text32k truncatecolumns wallet without`)

@@ -8,7 +8,10 @@ var Snowflake = &Dialect{
 	Strategies:    []string{"merge", "append", "delete+insert", "microbatch"},
 	DynamicTables: true, NestedRecursion: true, OwnOffsets: true,
 	CopiesGrants: true, BillsCredits: true, StarWithout: "exclude",
-	Adapter: Adapter{DefaultStrategy: "merge", Overwrites: WholeTable, NeedsLiteral: true},
+	Adapter: Adapter{
+		DefaultStrategy: "merge", Overwrites: WholeTable, NeedsLiteral: true, BatchesInUTC: true,
+		Policies: []string{"row_access_policy", "table_tag"}, Dormant: []Dormant{{Name: "tmp_relation_type", Harmless: "'table'", UnderPolicy: true}},
+	},
 
 	now:       "current_timestamp",
 	minusDays: "dateadd(day, -{n}, {x})",
@@ -45,7 +48,7 @@ var BigQuery = &Dialect{
 var Redshift = &Dialect{
 	Name: "redshift", Title: "Redshift", Syntax: redshiftSyntax, RowHash: redshiftHash, Comparison: redshiftComparison, Scratch: redshiftScratch,
 	Fold: FoldLower, IdentQuote: `"`, EscapesWithBackslash: true,
-	builtIns:   lazyBuiltIns("redshift"),
+	builtIns: lazyBuiltIns("redshift"), reserves: redshiftReserved,
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 6}, NamesCasts: true, SlowMerge: true,
 	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}, Parent: "postgres"},
@@ -53,7 +56,7 @@ var Redshift = &Dialect{
 	now:       "getdate()",
 	minusDays: "{x} - interval '{n} day'",
 	truncate:  "cast(date_trunc('{unit}', {x}) as date)",
-	epoch:     "cast(floor(extract(epoch from cast({x} as timestamp))) as bigint)",
+	epoch:     "datediff('second', timestamp '1970-01-01', cast({x} as timestamp))", // extract(epoch ...) has only 32 bits
 	wideSum:   "sum(cast({x} as decimal(38, 0)))",
 	tuple:     "{x}",
 	text:      "varchar(65535)",
@@ -68,7 +71,7 @@ var Postgres = &Dialect{
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true, RefreshesByUnit: true, MarksRows: true,
 	EnforcesKeys: true, PrefersDistinctOn: true, GroupsByKey: true, MaxName: 63,
-	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}, MergesBatches: true},
+	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}, MergesBatches: true, MergeNeeds: "a merge needs PostgreSQL 15"},
 
 	now:       "current_timestamp",
 	minusDays: "{x} - interval '{n} day'",
@@ -108,7 +111,15 @@ var Databricks = &Dialect{
 	builtIns:   lazyBuiltIns("databricks"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
 	QuotesKeys: true, ZonedByDefault: true, StarWithout: "except",
-	Adapter: Adapter{DefaultStrategy: "merge", Overwrites: Partitions, MatchesNulls: true, PredicatesFilterSlice: true, Parent: "spark"},
+	Adapter: Adapter{
+		DefaultStrategy: "merge", Overwrites: Partitions, MatchesNulls: true, PredicatesFilterSlice: true, Parent: "spark",
+		DeleteInsertSince: [2]int{1, 10},
+		DeleteInsertNeeds: "delete+insert on several columns deletes too much, except on a SQL warehouse or with dbt-databricks 1.12.4",
+		Dormant: []Dormant{
+			{Name: "not_matched_by_source_action", Harmless: "''"}, {Name: "matched_condition", Harmless: "''"}, {Name: "not_matched_condition", Harmless: "''"},
+			{Name: "skip_matched_step", Harmless: "false"}, {Name: "skip_not_matched_step", Harmless: "false"},
+		},
+	},
 
 	now:       "current_timestamp()",
 	minusDays: "{x} - interval {n} day",

@@ -44,6 +44,8 @@ type Server struct {
 
 	// AsLibpq is true where dbt connects through libpq, so that the demands of its variables must be met.
 	AsLibpq bool
+	// WritesToRead is true where a plain SELECT may need temporary tables, and so fail in a read-only transaction.
+	WritesToRead bool
 	// Login, if set, gives each new connection its user and password, for those that expire.
 	Login func(context.Context) (user, password string, err error)
 	// Setup holds the statements that each connection starts with.
@@ -55,6 +57,7 @@ type DB struct {
 	db      *sql.DB
 	dialect *dialect.Dialect
 	options warehouse.Options
+	reading sql.TxOptions
 }
 
 // Open connects, to find out at once whether it can.
@@ -76,7 +79,7 @@ func Open(ctx context.Context, server Server, options warehouse.Options) (*DB, e
 		err = fmt.Errorf("cannot connect to %s; %s: %w", server.Dialect.Title, remedy(err), errors.Join(err, db.Close()))
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	return &DB{db: db, dialect: server.Dialect, options: options}, nil
+	return &DB{db: db, dialect: server.Dialect, options: options, reading: sql.TxOptions{ReadOnly: !server.WritesToRead}}, nil
 }
 
 func (s Server) logIn(ctx context.Context, config *pgx.ConnConfig) (err error) {
@@ -145,13 +148,13 @@ func SQLState(err error) string {
 	return ""
 }
 
-// Query runs one SELECT in a read-only transaction, which is then rolled back.
+// Query runs one SELECT in a transaction that is then rolled back, and is read-only where it can be.
 func (d *DB) Query(ctx context.Context, query string) (result warehouse.Result, err error) {
 	if err := sqldb.RequireQuery(d.dialect, query); err != nil {
 		return result, err
 	}
 	err = sqldb.Within(ctx, sqldb.Timeout(d.options), func(ctx context.Context) error {
-		tx, err := d.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+		tx, err := d.db.BeginTx(ctx, &d.reading)
 		if err != nil {
 			return err
 		}

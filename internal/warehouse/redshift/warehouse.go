@@ -31,7 +31,7 @@ func Open(ctx context.Context, config Config, options warehouse.Options) (teleme
 	}
 	d := dialect.Redshift
 	server := pgwire.Server{
-		Dialect: d, Host: config.Host, Port: cmp.Or(config.Port, defaultPort), ConnectTimeout: config.ConnectTimeout,
+		Dialect: d, WritesToRead: true, Host: config.Host, Port: cmp.Or(config.Port, defaultPort), ConnectTimeout: config.ConnectTimeout,
 		Database: config.database(), User: config.User, Password: cmp.Or(config.Password, config.Pass), SSLMode: config.sslMode(),
 		Setup: []string{"set datestyle = 'ISO'", "set query_group = " + d.Literal(cmp.Or(config.QueryGroup, warehouse.QueryTag))},
 	}

@@ -117,6 +117,14 @@ func TestGrants(t *testing.T) {
 	}
 }
 
+func TestAQueryMayUseTemporaryTables(t *testing.T) {
+	w := warehousetest.Connect(t, redshift.Open, start(t, "").Config(), warehouse.Options{})
+	result, err := w.Query(t.Context(), "select current_setting('transaction_read_only')")
+	if err != nil || result.Rows[0][0].Text != "off" {
+		t.Errorf("got %v, %v", result.Rows, err)
+	}
+}
+
 func TestDescribe(t *testing.T) {
 	cluster := start(t, `create table fct_sales as select cast(generate_series(1, 3) as numeric(12, 2)) as amount;
 		create table empty (id bigint);

@@ -1,6 +1,8 @@
 -- Redshift's functions. The hashes give other values than the real ones.
 create function getdate() returns timestamp language sql stable
   return date_trunc('second', now() at time zone 'UTC');
+create function datediff(text, timestamp, timestamp) returns bigint language sql immutable
+  return case $1 when 'second' then floor(extract(epoch from $3)) - floor(extract(epoch from $2)) end;
 create function fnv_hash(anyelement) returns bigint language sql stable
   as 'select hashtextextended(cast($1 as text), 0)';
 create function farmfingerprint64(text) returns bigint language sql immutable
