@@ -65,6 +65,13 @@ var traps = map[string]trap{
 	"values swapped":           unseenChange("(1, 177::bigint, 33::bigint), (1, 891, 40)", "(1, 177::bigint, 40::bigint), (1, 891, 33)"),
 	"a pair of duplicates":     unseenChange("(1, 1, 1), (1, 1, 1)", "(1, 2, 2), (1, 2, 2)"),
 	"an item moves":            {sql: totals, unit: "order_id", loads: []string{ordersAndItems, "update shop.items set order_id = 2 where item_id = 1"}},
+	"a bracketed USING takes a name from an earlier table": {
+		sql: `select o.order_id, amount from shop.orders as o
+			join (shop.items as a join shop.items as b using (item_id, amount)) on a.order_id = o.order_id`,
+		unit: "amount", mayDecline: true,
+		catalog: map[string]string{"orders": "order_id int, customer_id int, amount int", "items": "item_id int, order_id int, amount int"},
+		loads:   []string{ordersAndItems + "alter table shop.items rename quantity to amount", "delete from shop.orders where order_id = 1"},
+	},
 	"bounds wider than the keys": {
 		sql: totals, unit: "order_id", loads: []string{ordersAndItems, "update shop.items set quantity = 0 where order_id in (1, 3)"},
 	},

@@ -266,7 +266,7 @@ func (blk *block) using(names []string, src *parse.Source, left, right []field, 
 			column = blk.column(name, merged, value)
 			merged.Columns = append(merged.Columns, column)
 		}
-		conditions, shared = append(conditions, condition), append(shared, field{name: name, column: column})
+		conditions, shared = append(conditions, condition), append(shared, field{name: name, column: column, merged: true})
 	}
 	blk.scope.fields, blk.scope.unordered = append(shared, without(blk.scope.fields, names)...), true
 	return conditions

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -132,7 +133,17 @@ func pick(fields []field, i int) *rel.Expr {
 			earlier.rest.relyOnLacking(fields[i].name)
 		}
 	}
-	return rel.RefTo(fields[i].column)
+	return cmp.Or(contested(fields, i), rel.RefTo(fields[i].column))
+}
+
+// contested is nil unless a bracketed join has merged a later column of the same name, which DuckDB would take instead.
+func contested(fields []field, i int) *rel.Expr {
+	for _, later := range fields[i+1:] {
+		if later.merged && strings.EqualFold(later.name, fields[i].name) {
+			return rel.From(later.name, rel.RefTo(fields[i].column), rel.RefTo(later.column))
+		}
+	}
+	return nil
 }
 
 func (blk *block) unqualified(name string, mayBeAlias bool) *rel.Expr {
@@ -169,6 +180,9 @@ func (s *scope) column(name string) *rel.Expr {
 	i := known(s.fields, name)
 	if i < 0 {
 		return nil
+	}
+	if both := contested(s.fields, i); both != nil {
+		return both
 	}
 	for _, src := range s.sources {
 		if j := known(src.fields, name); j >= 0 && src.fields[j].column == s.fields[i].column {

@@ -21,7 +21,9 @@ type field struct {
 	column *rel.Column
 	// starred is true when it was listed by the catalog, and not by the SQL.
 	starred bool
-	rest    *rest
+	// merged is true when USING made it of two.
+	merged bool
+	rest   *rest
 }
 
 // rest is the columns of a star that are not known by name.
