@@ -53,6 +53,7 @@ var evidenceModels = map[string]string{
 	"owner_totals":    "select owner_id, count(*) as n, max(updated_at) as updated_at from {{ source('raw', 'cases') }} group by 1",
 	"open_by_day":     "select created_at::date as day, count_if(owner_id > 9) as n from {{ source('raw', 'cases') }} where not closed or case_id % 20 = 0 group by 1",
 	"closed_by_day":   "select closed_on, count(*) as n from {{ source('raw', 'cases') }} where closed_on is not null group by 1",
+	"dated_drafts":    "select draft_id, coalesce(updated_at, timestamp '1970-01-01') as dated_at from {{ source('raw', 'drafts') }}",
 	"all_passes":      "select pass_id, ends_at from {{ source('raw', 'passes') }}",
 	"two_feeds":       "select 'o' || order_id as feed_key, updated_at from {{ source('raw', 'orders') }} union all select 'c' || case_id, updated_at from {{ source('raw', 'cases') }}",
 	"with_lines":      "select l.line_id, o.paid, o.updated_at from {{ source('raw', 'orders') }} o join {{ source('raw', 'lines') }} l using (order_id)",
@@ -150,6 +151,7 @@ func TestProbesAndThenTheLedgerSettleWhatTheSQLCannot(t *testing.T) {
 		"all_quotes":      "do_not_recommend [future_watermark]",
 		"all_stock":       "do_not_recommend [nothing_to_save]",
 		"all_drafts":      "actionable_review [] merge [draft_id] 1d",
+		"dated_drafts":    "investigate [watermark_has_nulls] merge [draft_id] 1d",
 		"all_invoices":    "actionable_review [] merge [invoice_id] 1d",
 		"all_plans":       "actionable_review [] merge [plan_id] 1d",
 		"all_parcels":     "investigate [rows_may_change] merge [parcel_id] 3d",
@@ -184,6 +186,7 @@ func TestProbesAndThenTheLedgerSettleWhatTheSQLCannot(t *testing.T) {
 	maps.Copy(want, map[string]string{
 		"all_payments":    "actionable_review [] delete+insert [loaded_at] 1d",
 		"all_plans":       "do_not_recommend [rows_vanish]",
+		"dated_drafts":    "do_not_recommend [changes_missed]",
 		"closed_by_day":   "investigate [rows_may_change group_can_empty] delete+insert [closed_on] 30d",
 		"all_notes":       "investigate [rows_may_change] merge [note_id] 3d",
 		"all_stock":       "do_not_recommend [nothing_to_save]",
@@ -238,5 +241,15 @@ func TestAModelIsNotFingerprintedWithoutItsParentsSQL(t *testing.T) {
 	}
 	if s.WriteFile("target/manifest.json", compiled); !fingerprinted() {
 		t.Error("once compiled, the same build was not taken")
+	}
+}
+
+func TestAProbeAddsToWhatShowsAKey(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.build(200)
+	r := named(t, scan(t, s.Project, app.Options{Plain: true, IgnoreROI: true, Select: []string{"customer_totals"}}), "customer_totals")
+	if said := fmt.Sprint(r.Confidence); r.KeyProof != scoring.KeyProbed || strings.Contains(said, "The key was chosen by its name") {
+		t.Errorf("got %v and %s", r.KeyProof, said)
 	}
 }

@@ -66,6 +66,8 @@ type Reach struct {
 	Combines bool
 	// Latest is true when the time is the newest of a group's, so that a stored row's time moves.
 	Latest bool
+	// MasksNulls is true when a constant stands in for the time's NULLs, so that only its source can show them.
+	MasksNulls bool
 	// Evicts is true when a new row can remove a stored row of the slice, which a merge would not notice.
 	Evicts bool
 	// Trails is true when a change also reaches later times, through a running or rolling window.
@@ -91,6 +93,13 @@ type Reach struct {
 	pushes bool
 	// joinsFeeds is true when a join's other side is followed too, and filtersJoined when rows are chosen by what they refer to.
 	joinsFeeds, filtersJoined bool
+	// awaits is true when the time follows the optional side of a join, whose match may arrive later.
+	awaits bool
+	// summarises is true when rows are aggregated, and regroups when an arriving row can take others out of a group.
+	summarises, regroups bool
+	// contests are the other rankings, and thinning the conditions that their leaders can fail.
+	contests []Pick
+	thinning []rules.Place
 }
 
 // Feed is a source column that the slice follows.
@@ -272,10 +281,12 @@ const maxInherited, keptOverflow = 100, 8
 func (r *Reach) bound(t *lineage.Table) {
 	tooMany := func(f rules.Finding) bool { return f.Code == rules.TooManyInputs }
 	inherited := slices.ContainsFunc(r.Findings, tooMany)
-	if !inherited && max(len(r.Feeds), len(r.Sides), len(r.Gates), len(r.Fixed), len(r.references), len(r.Findings), len(r.Picks)) <= maxInherited {
+	if !inherited && max(len(r.Feeds), len(r.Sides), len(r.Gates), len(r.Fixed), len(r.references), len(r.Findings), len(r.Picks),
+		len(r.contests), len(r.thinning)) <= maxInherited {
 		return
 	}
 	r.Feeds, r.Sides, r.Gates, r.Fixed, r.references, r.Picks = clip(r.Feeds), clip(r.Sides), clip(r.Gates), clip(r.Fixed), clip(r.references), clip(r.Picks)
+	r.contests, r.thinning = clip(r.contests), clip(r.thinning)
 	if r.Findings = clip(r.Findings); !slices.ContainsFunc(r.Findings, tooMany) {
 		r.flag(rules.TooManyInputs, rules.Place{Node: t.ID, Offset: -1}, "the limit is passed at "+t.Name)
 	}

@@ -57,19 +57,21 @@ func (w *walk) inspect(node rel.Node) {
 	case *rel.Join:
 		w.join(n)
 	case *rel.Unnest:
-		w.Gates, w.Combines = append(w.Gates, w.gates(w.q.ValueAt(n.Call, n), n.At, false)...), w.Combines || w.Mode == Groups
+		w.Combines = w.Combines || w.Mode == Groups
+		w.decides(n, n.Call, n.At, false)
 	case *rel.Aggregate:
 		if w.gathers(n) {
 			w.Combines = w.Combines || w.Mode == Groups || w.crossed[n].combined
-			w.groups = append(w.groups, w.q.ValueAt(rel.From("keys", rel.RefsTo(slices.Concat(n.Keys, n.Subtotals))...), n).Origins...)
+			keys := rel.From("keys", rel.RefsTo(slices.Concat(n.Keys, n.Subtotals))...)
+			w.groups = append(w.groups, w.q.ValueAt(keys, n).Origins...)
+			w.summarises, w.regroups = true, w.regroups || w.unsettled(n, keys)
 		}
 	case *rel.SetOp:
 		w.setOp(n)
 	default:
 		if r, ok := w.ranking(node); ok && (r.call == nil || w.used.Columns.Has(node.(*rel.Window).Column)) {
-			if w.Combines = w.Combines || w.Mode == Groups || w.crossed[n].combined; r.first {
-				w.pick(r)
-			}
+			w.Combines = w.Combines || w.Mode == Groups || w.crossed[n].combined
+			w.rank(r)
 		}
 	}
 }
@@ -85,14 +87,16 @@ func (w *walk) join(n *rel.Join) {
 		for _, condition := range n.On {
 			w.references = append(w.references, w.gates(w.q.ValueAt(condition, n.Left), offsetOf(condition, n), false)...)
 		}
-		if n.Kind == rel.Full {
+		if w.awaits = w.awaits || both && w.merged; n.Kind == rel.Full {
 			w.Combines, w.joinsFeeds, w.FilterOutput = true, true, w.FilterOutput || !both
 		}
 	case rel.Lateral:
 		w.filtersJoined = true
 		w.conditions(n, n.On)
 	default:
-		w.conditions(n, n.On)
+		if w.conditions(n, n.On); n.Kind == rel.Nearest && w.carries[n.Right] {
+			w.Evicts, w.nearest = true, append(w.nearest, n.Right)
+		}
 	}
 }
 
@@ -105,7 +109,8 @@ func (w *walk) setOp(n *rel.SetOp) {
 	case parse.Except:
 		w.flag(rules.AntiJoin, w.at(n.At), "rows that another branch has are left out")
 	case parse.Intersect:
-		w.Combines, w.Gates = true, append(w.Gates, w.gates(w.q.ValueAt(rel.From("row", rel.RefsTo(n.Columns)...), n), n.At, false)...)
+		w.Combines = true
+		w.decides(n, rel.From("row", rel.RefsTo(n.Columns)...), n.At, false)
 	}
 }
 
@@ -125,38 +130,86 @@ func (w *walk) condition(n rel.Node, e *rel.Expr) {
 	w.filtersJoined = w.filtersJoined || value.Optional || value.Has(lineage.Subquery)
 	high, low, bounded := lineage.Bound(e)
 	floor := bounded && low.IsConstant()
-	displaced := slices.ContainsFunc(w.Picks, func(p Pick) bool {
+	// A total of a group that only gains rows never turns back.
+	grows := !w.regroups && !w.displaced(w.Picks, n, e)
+	if e.Is("=") && e.Args[1].Detail == "1" {
+		high, low = e.Args[1], e.Args[0]
+	}
+	switch {
+	case bounded && w.q.ValueAt(high, n).StampsBuild() && w.holdBack(n, low, high):
+		w.ceilings = append(w.ceilings, w.at(e.At))
+	case e.Is("is null") && value.Optional && len(value.Origins) > 0:
+		for _, origin := range value.Origins {
+			w.Sides = append(w.Sides, Side{origin.Source, Negated, w.at(offset)})
+		}
+	case floor && w.onlyRises(high) && grows:
+		// A count that has passed a threshold stays past it, while rows keep to their groups.
+		w.Fixed = append(w.Fixed, w.groups...)
+		w.thin(n, e, offset)
+		return
+	case e.Is("not") && e.Args[0].Is("is null") && w.isCall(e.Args[0].Args[0], "min", "max", "sum") && grows:
+		// It has a value as soon as any row has.
+		w.thin(n, e, offset)
+	case high != nil && high.IsConstant() && w.isCall(low, ranks...) && w.unsettled(n, e) && !w.Trails:
+		// The first few by rank always exist, though a ranking that runs along the time moves them to other buckets.
+		w.evict(offset)
+		return
+	default:
+		w.decides(n, e, offset, floor && w.chain(high).base().Kind == rel.Ref)
+		return
+	}
+	w.Gates = append(w.Gates, w.gates(value, offset, floor && w.chain(high).base().Kind == rel.Ref)...)
+}
+
+// decides notes a value by which an operator keeps or drops rows.
+func (w *walk) decides(n rel.Node, e *rel.Expr, offset int, floor bool) {
+	if w.unsettled(n, e) {
+		w.evict(offset)
+		w.Empties = append(w.Empties, w.at(offset))
+		return
+	}
+	w.thin(n, e, offset)
+	w.Gates = append(w.Gates, w.gates(w.q.ValueAt(e, n), offset, floor)...)
+}
+
+func (w *walk) evict(offset int) {
+	if w.Evicts, w.regroups = true, true; w.coarsened {
+		w.flag(rules.GroupCanVanish, w.at(offset), "rows are dropped by comparing them with others of the same "+w.Bucket.String())
+	}
+}
+
+// thin notes a condition that tells a ranking's rows apart. If only the leaders are kept, it can leave none.
+func (w *walk) thin(n rel.Node, e *rel.Expr, offset int) {
+	ranked := slices.ContainsFunc(w.contests, func(p Pick) bool { return rel.Holds(n, p.below) })
+	if ranked && w.q.ValueAt(e, n).Revised() || w.displaced(w.contests, n, e) {
+		w.thinning = append(w.thinning, w.at(offset))
+	}
+}
+
+// unsettled reports whether the mere arrival of other rows can change a value in an operator's rows.
+func (w *walk) unsettled(n rel.Node, e *rel.Expr) bool {
+	value := w.q.ValueAt(e, n)
+	rematched := e.Reads(func(c *rel.Column) bool {
+		return slices.ContainsFunc(w.nearest, func(side rel.Node) bool { return rel.Makes(side, c) || rel.Holds(c.Owner, side) })
+	})
+	return rematched || w.displaced(w.Picks, n, e) || w.awaits && value.Optional && w.passesUnmatched(n, e) ||
+		w.joinsFeeds && (value.Optional || value.Has(lineage.Subquery)) || value.Revised() && (w.Combines || w.Latest || w.Mode != Since)
+}
+
+// passesUnmatched is false where a row cannot get by on the NULLs of a match that has yet to arrive.
+func (w *walk) passesUnmatched(n rel.Node, e *rel.Expr) bool {
+	if join, ok := n.(*rel.Join); ok && join.Kind == rel.Left {
+		return false
+	}
+	return !slices.ContainsFunc(lineage.Required(e), func(part *rel.Expr) bool { v := w.q.ValueAt(part, n); return v.Optional && v.Copied })
+}
+
+func (w *walk) displaced(picks []Pick, n rel.Node, e *rel.Expr) bool {
+	return slices.ContainsFunc(picks, func(p Pick) bool {
 		return e.Reads(func(c *rel.Column) bool {
 			return (rel.Makes(p.below, c) || rel.Holds(c.Owner, p.below)) && p.Displaces(w.q.ValueAt(rel.RefTo(c), n))
 		})
 	})
-	switch {
-	case bounded && w.q.ValueAt(high, n).StampsBuild() && w.holdBack(n, low, high):
-		w.ceilings = append(w.ceilings, w.at(e.At))
-	case e.Is("is null") && value.Optional:
-		for _, origin := range value.Origins {
-			w.Sides = append(w.Sides, Side{origin.Source, Negated, w.at(offset)})
-		}
-	case floor && w.onlyRises(high) && !displaced:
-		// A count that has passed a threshold stays past it, while rows keep to their groups.
-		w.Fixed = append(w.Fixed, w.groups...)
-		return
-	case e.Is("not") && e.Args[0].Is("is null") && w.isCall(e.Args[0].Args[0], "min", "max", "sum") && !displaced:
-		// It has a value as soon as any row has.
-	case displaced || w.joinsFeeds && (value.Optional || value.Has(lineage.Subquery)) || value.Revised() && (w.Combines || w.Latest || w.Mode != Since):
-		// The first few by rank always exist.
-		if e.Is("=") && e.Args[1].Detail == "1" {
-			high, low, bounded = e.Args[1], e.Args[0], true
-		}
-		if w.Evicts = true; !bounded || !high.IsConstant() || !w.isCall(low, ranks...) {
-			w.Empties = append(w.Empties, w.at(offset))
-		}
-		if w.coarsened {
-			w.flag(rules.GroupCanVanish, w.at(offset), "rows are dropped by comparing them with others of the same "+w.Bucket.String())
-		}
-		return
-	}
-	w.Gates = append(w.Gates, w.gates(value, offset, floor && w.chain(high).base().Kind == rel.Ref)...)
 }
 
 // holdBack notes a condition that keeps rows out until their own time has come. It reports false for any other value.
@@ -202,6 +255,9 @@ func (w *walk) onlyRises(e *rel.Expr) bool {
 func (r *Reach) settle(q *lineage.Query, mode Mode) {
 	if r.Latest {
 		r.Fixed = append(r.Fixed, r.groups...)
+	}
+	if r.Evicts {
+		r.Empties = distinct(append(r.Empties, r.thinning...))
 	}
 	if mode == Groups || mode == Rows || r.Latest {
 		for _, at := range r.Empties {

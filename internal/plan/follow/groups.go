@@ -192,11 +192,22 @@ type Pick struct {
 	below rel.Node
 }
 
-func (w *walk) pick(r ranking) {
+// rank notes a ranking whose leaders a later row can displace.
+func (w *walk) rank(r ranking) {
+	switch {
+	case r.first:
+		w.Picks, w.regroups = append(w.Picks, w.pick(r)), w.regroups || w.summarises
+		w.groups = append(w.groups, w.q.ValueAt(rel.From("keys", r.partition...), r.input).Origins...)
+	case slices.Contains(ranks, r.call.Op):
+		w.contests = append(w.contests, w.pick(r))
+	}
+}
+
+func (w *walk) pick(r ranking) Pick {
 	p := Pick{below: r.input}
 	for _, key := range r.partition {
 		value := w.q.ValueAt(key, r.input)
-		if w.groups = append(w.groups, value.Origins...); value.Copied {
+		if value.Copied {
 			p.copied = append(p.copied, value.Origins...)
 			continue
 		}
@@ -207,7 +218,19 @@ func (w *walk) pick(r ranking) {
 			}
 		}
 	}
-	w.Picks = append(w.Picks, p)
+	return p
+}
+
+// inheritPicks adds an input's rankings to a list, as if they ranked its scan.
+func inheritPicks(picks, upstream []Pick, scan *rel.Scan) []Pick {
+	for _, p := range upstream {
+		if !slices.ContainsFunc(picks, func(known Pick) bool {
+			return known.below == scan && slices.Equal(known.copied, p.copied) && slices.Equal(known.computed, p.computed)
+		}) {
+			picks = append(picks, Pick{p.copied, p.computed, scan})
+		}
+	}
+	return picks
 }
 
 // Displaces reports whether a value may be another once a later row wins.

@@ -42,7 +42,7 @@ func (w *walk) enter(l *leaf) {
 		w.drive(l, columns)
 		return
 	}
-	for _, column := range columns {
+	for _, column := range append(slices.Clip(columns), w.standIns(l, columns[0])...) {
 		upstream := w.stamp(w.read(l.scan, w.used, column.Name))
 		combined := above.combined || w.joinsFeeds
 		if combined && upstream.Latest {
@@ -53,6 +53,22 @@ func (w *walk) enter(l *leaf) {
 		w.Evicts, w.Empties = w.Evicts || upstream.Evicts, append(w.Empties, upstream.Empties...)
 		w.addDriver(l, column, []lineage.Value{column}, false)
 	}
+}
+
+// standIns lists the columns that give a row its time where the first has none. A stamp needs none: it is set by the first change.
+func (w *walk) standIns(l *leaf, first lineage.Value) (columns []lineage.Value) {
+	for _, link := range l.keys[0].links {
+		if !lineage.IsCoalesce(link) {
+			continue
+		}
+		w.MasksNulls = w.MasksNulls || every(link.Args[1:], (*rel.Expr).IsConstant)
+		for _, arg := range link.Args[1:] {
+			if base := w.chain(arg).base(); base.Kind == rel.Ref && !every(first.Origins, Moves) {
+				columns = append(columns, w.q.ValueAt(base, l.scan))
+			}
+		}
+	}
+	return columns
 }
 
 // drive makes an input one of those in which changes are looked up.
@@ -108,13 +124,9 @@ func (w *walk) inherit(l *leaf, upstream *Reach, here Feed) {
 		reference.Upstream = true
 		w.references = append(w.references, reference)
 	}
-	for _, p := range upstream.Picks {
-		if !slices.ContainsFunc(w.Picks, func(known Pick) bool {
-			return known.below == l.scan && slices.Equal(known.copied, p.copied) && slices.Equal(known.computed, p.computed)
-		}) {
-			w.Picks = append(w.Picks, Pick{p.copied, p.computed, l.scan})
-		}
-	}
+	w.Picks, w.contests = inheritPicks(w.Picks, upstream.Picks, l.scan), inheritPicks(w.contests, upstream.contests, l.scan)
+	w.summarises, w.regroups, w.thinning = w.summarises || upstream.summarises, w.regroups || upstream.regroups, append(w.thinning, upstream.thinning...)
+	w.awaits, w.MasksNulls = w.awaits || upstream.awaits, w.MasksNulls || upstream.MasksNulls
 	// A row that left its group upstream would leave no stamp on it.
 	w.Fixed = append(append(w.Fixed, upstream.Fixed...), upstream.groups...)
 	w.Sides, w.ceilings = append(w.Sides, upstream.Sides...), append(w.ceilings, upstream.ceilings...)

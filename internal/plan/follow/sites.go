@@ -108,10 +108,12 @@ func (w *walk) place() {
 		byMention[l.scan.Mention.Start] = append(byMention[l.scan.Mention.Start], l)
 	}
 	w.Prunes, w.pushes = len(w.leaves) > 0, true
+	// A filter would cut a week in two, of which the rows in the slice need the whole.
+	canCut := w.CanPlace != nil && (!w.straddles || !w.coarsened && !w.joinsFeeds)
 	placed := map[int]bool{}
 	for _, l := range w.leaves {
 		mention := l.scan.Mention.Start
-		if sharing := byMention[mention]; l == sharing[0] && len(sharing) == w.uses[mention] && w.CanPlace != nil {
+		if sharing := byMention[mention]; l == sharing[0] && len(sharing) == w.uses[mention] && canCut {
 			placed[mention] = w.filter(sharing)
 		}
 		pushable := l.through == nil && w.uses[mention] == 1 && !w.above(l.scan).opaque

@@ -30,6 +30,10 @@ type walk struct {
 	coarsened bool
 	// merged is true when the time is the greatest of several.
 	merged bool
+	// straddles is true when it needs both weeks and months, so that the slice can start within a week.
+	straddles bool
+	// nearest are the followed sides of ASOF joins, where a later row can be a better match.
+	nearest []rel.Node
 }
 
 // leaf is a scan whose rows the slice names by their own columns.
@@ -72,15 +76,15 @@ func (f *Follower) walk(q *lineage.Query, request Request, keys []*rel.Expr, use
 	for _, l := range w.leaves {
 		w.Feeds = append(w.Feeds, l.feeds...)
 	}
-	w.place()
 	if w.Mode == Since {
 		w.align(&w.Align, w.Bucket)
 	}
+	w.place()
 	if q.Node.Config.Materialized == "incremental" && slices.ContainsFunc(q.RowMarks(q.Root), func(m lineage.Mark) bool { return m.Kind == lineage.Clock }) {
 		w.flag(rules.IncrementalParent, w.at(-1), q.Node.Name+" loads its rows by the clock")
 	}
 	w.Feeds, w.Sides, w.Gates, w.references = distinct(w.Feeds), distinct(w.Sides), distinct(w.Gates), distinct(w.references)
-	w.Fixed, w.Empties, w.ceilings = distinct(w.Fixed), distinct(w.Empties), distinct(w.ceilings)
+	w.Fixed, w.Empties, w.thinning, w.ceilings = distinct(w.Fixed), distinct(w.Empties), distinct(w.thinning), distinct(w.ceilings)
 	return w.Reach
 }
 
@@ -252,7 +256,7 @@ func (w *walk) unusable(at rules.Place, key *rel.Expr) {
 // align widens a period. A column that needs both weeks and months gets slack.
 func (w *walk) align(bucket *Period, period Period) {
 	if straddle(*bucket, period) {
-		w.Slack, w.FilterOutput = w.Slack+Week.Days(), true
+		w.Slack, w.FilterOutput, w.straddles = w.Slack+Week.Days(), true, true
 	}
 	*bucket = max(*bucket, period)
 }

@@ -35,7 +35,7 @@ func survey(root rel.Node) places {
 			if window := rel.FirstOnly(condition); window != nil {
 				p.picks[window] = true
 			}
-			for _, e := range required(condition) {
+			for _, e := range Required(condition) {
 				if e.Kind == rel.Ref && (join == nil || join.Kind == rel.Inner) {
 					p.requires[e.Column] = node
 				}
@@ -45,8 +45,8 @@ func survey(root rel.Node) places {
 	return p
 }
 
-// required lists the values that cannot be NULL where a condition holds.
-func required(condition *rel.Expr) []*rel.Expr {
+// Required lists the values that cannot be NULL where a condition holds.
+func Required(condition *rel.Expr) []*rel.Expr {
 	if condition.Is("not") && condition.Args[0].Is("is null") {
 		return condition.Args[0].Args
 	}

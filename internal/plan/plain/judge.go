@@ -126,9 +126,9 @@ func signals(findings []rules.Finding) []scoring.Signal {
 	return mapped(findings, func(f rules.Finding) scoring.Signal { return scoring.Signal(f.Code) })
 }
 
-// hidesNulls is true when the stamp is the newest of several rows', which does not show that one has none.
+// hidesNulls is true when the stamp is the newest of several rows', or has a stand-in, and so does not show that one has none.
 func (o *option) hidesNulls() bool {
-	return o.Latest || slices.ContainsFunc(o.Drivers, func(d follow.Driver) bool { return d.Latest })
+	return o.Latest || o.MasksNulls || slices.ContainsFunc(o.Drivers, func(d follow.Driver) bool { return d.Latest })
 }
 
 // fewNulls is the share of rows that is cheap enough to rewrite on every run.

@@ -78,8 +78,11 @@ func (j *judgement) sortGates() (fixed []lineage.Origin, passing, emptying []fol
 	gates := j.Gates
 	for _, feed := range j.Feeds {
 		switch {
+		case feed.Combined && (isStamp(feed) || follow.Moves(feed.Origin)):
+			// A row that was stamped again would leave stale those that it was combined with, however old they are.
+			fixed = appendNew(fixed, feed.Origin)
 		case j.mode != follow.Since || follow.Moves(feed.Origin) || j.plan.Match != scoring.MatchTime && !j.Latest:
-		case j.replacesUnits() && j.changes(feed.Source):
+		case j.replacesUnits() && j.changes(feed.Source) && !isStamp(feed):
 			// A row may move from one recent day to another, as if it failed a filter on the first.
 			gates = append(slices.Clip(gates), follow.Gate{Origin: feed.Origin})
 		default:

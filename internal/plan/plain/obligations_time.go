@@ -155,7 +155,7 @@ func lagsOf(feed follow.Feed) (lags []probe.Lag) {
 func askLags(j *judgement, q *questions, feeds []follow.Feed) {
 	for _, feed := range feeds {
 		q.lag(feed.Source, lagsOf(feed)...)
-		if !feed.Parsed && (j.mode != follow.Since || j.Latest) {
+		if !feed.Parsed && (j.mode != follow.Since || j.hidesNulls()) {
 			q.time(feed.Origin)
 		}
 	}
@@ -172,6 +172,10 @@ type AlwaysSet struct{ Columns []string }
 func (o AlwaysSet) sentence(j *judgement) string {
 	if j.fallsBack {
 		return "a row that has no " + list(mapped(o.Columns, j.name), "or") + " has a creation time"
+	}
+	if j.MasksNulls {
+		columns, _ := j.spellFeeds(j.Feeds)
+		return columns + " is never NULL in its source"
 	}
 	return list(mapped(o.Columns, j.name), "or") + " is never NULL"
 }
