@@ -91,6 +91,27 @@ func TestAnotherProjectsModelIsASource(t *testing.T) {
 	}
 }
 
+func TestABranchInAMacroIsSeen(t *testing.T) {
+	t.Parallel()
+	for condition, want := range map[string]string{
+		"is_incremental()":      "do_not_recommend [cannot_edit]",
+		"target.name == 'prod'": "investigate [sql_varies]",
+		"false":                 "actionable_review []",
+	} {
+		// The fixture cannot call a macro, so a comment stands for a call that rendered nothing.
+		project := projecttest.Write(t, loans+"-- models/m.sql --\nselect * from {{ source('raw', 'loans') }} {# recent() #}\n")
+		editNode(t, project, "m", func(node map[string]any) {
+			node["depends_on"].(map[string]any)["macros"] = []string{"macro.shop.recent"}
+		})
+		macro := fmt.Sprintf(`"macros":{"macro.shop.recent":{"unique_id":"macro.shop.recent","name":"recent","package_name":"shop","macro_sql":%q}}`,
+			"{% macro recent() %}{% if "+condition+" %}where days < 60{% endif %}{% endmacro %}")
+		project.WriteFile("target/manifest.json", strings.Replace(project.ReadFile("target/manifest.json"), `"macros":{}`, macro, 1))
+		if got := standing(named(t, scan(t, project, offlinePlain), "m")); got != want {
+			t.Errorf("%s: got %s, want %s", condition, got, want)
+		}
+	}
+}
+
 func TestSQLCompiledWithEmptyIsNotJudged(t *testing.T) {
 	t.Parallel()
 	project := projecttest.Write(t, loans+"-- models/cut.sql --\nselect * from (select * from {{ source('raw', 'loans') }} where false limit 0) as t\n")
