@@ -88,13 +88,14 @@ func (c *cursor) skipStatement() bool {
 
 // create reads what follows CREATE. definesCode is true when the statements that follow are stored, not run.
 func (c *cursor) create() (w write, definesCode bool) {
-	for {
-		if c.accept("temp", "temporary", "volatile") {
+	for more := true; more; {
+		switch {
+		case c.accept("temp", "temporary", "volatile"):
 			w.temporary = true
-		} else if c.accept("replace") {
+		case c.accept("replace"):
 			w.replaces = true
-		} else if !c.accept("or", "transient", "local", "global", "unlogged", "secure", "iceberg", "hybrid") {
-			break
+		default:
+			more = c.accept("or", "transient", "local", "global", "unlogged", "secure", "iceberg", "hybrid")
 		}
 	}
 	switch {

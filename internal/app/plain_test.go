@@ -64,13 +64,14 @@ func TestHistoryOfASourceOpensOrClosesARisk(t *testing.T) {
 		{"alter table warehouse.raw.fresh swap with warehouse.raw.scans", open},
 	} {
 		project := projecttest.Write(t, loans+"-- adapter --\nsnowflake\n-- models/all_scans.sql --\nselect * from {{ source('raw', 'scans') }}\n")
-		history := "query_id,query_text,execution_status,start_time,execution_time\n"
+		var history strings.Builder
+		history.WriteString("query_id,query_text,execution_status,start_time,execution_time\n")
 		for month := 1; month <= 2; month++ {
 			for day := 10; day <= 25; day += 5 {
-				history += fmt.Sprintf("a%d%d,%s,SUCCESS,2024-0%[1]d-%[2]d 01:00:00,10\nb%[1]d%[2]d,%[4]s,SUCCESS,2024-0%[1]d-%[2]d 01:01:00,10\n", month, day, c.statement, copyIn)
+				fmt.Fprintf(&history, "a%d%d,%s,SUCCESS,2024-0%[1]d-%[2]d 01:00:00,10\nb%[1]d%[2]d,%[4]s,SUCCESS,2024-0%[1]d-%[2]d 01:01:00,10\n", month, day, c.statement, copyIn)
 			}
 		}
-		project.WriteFile("history.csv", history)
+		project.WriteFile("history.csv", history.String())
 		options := offlinePlain
 		options.History = []string{"history.csv"}
 		if got := standing(named(t, scan(t, project, options), "all_scans")); got != c.want {

@@ -64,7 +64,7 @@ func (l *Ledger) restrict() {
 	_ = os.Chmod(l.dir, root.Mode()&^othersAccess)
 	_ = filepath.WalkDir(l.dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
-			return nil
+			return nil //nolint:nilerr // the others can still be restricted
 		}
 		if info, err := entry.Info(); err == nil {
 			_ = os.Chmod(path, info.Mode()&^othersAccess)

@@ -64,7 +64,7 @@ func (p *planner) choose() {
 		best = slices.MinFunc(append(p.pairs(choices), best), compareChoices)
 	}
 	p.Routes, p.Slice, p.Work = best.routes, best.slice, best.work
-	switch blocked, _ := errors.AsType[*route.Blocked](best.err); {
+	switch blocked, _ := errors.AsType[*route.BlockedError](best.err); {
 	case blocked != nil:
 		p.explain(blocked.By, "")
 	case best.err != nil:
@@ -75,10 +75,10 @@ func (p *planner) choose() {
 		p.add(rules.FewUnits, -1, fmt.Sprintf("the table has %d rows, so a change in %g%% of its input would touch %.0f%% of them", *p.Rows, 100*changedShare, 100*best.slice))
 	default:
 		var err error
-		if p.Result.Plan, err = p.write(best); err != nil {
+		if p.Plan, err = p.write(best); err != nil {
 			p.unreadable(err)
 		} else if best.guessed {
-			p.add(rules.UnitMayBeCoarse, -1, "nothing shows that "+strings.Join(p.Result.Plan.Unit, ", ")+" has many values")
+			p.add(rules.UnitMayBeCoarse, -1, "nothing shows that "+strings.Join(p.Plan.Unit, ", ")+" has many values")
 		}
 	}
 }
@@ -142,7 +142,7 @@ func (p *planner) try(unit []candidate, dependencies rel.Dependencies) choice {
 			c.unrouted = cmp.Or(c.unrouted, watch)
 		}
 		if slices.ContainsFunc(slices.Concat(watch.Key, watch.Equals, watch.Clock), p.unrepeatable) {
-			c.err = &route.Blocked{By: watch.Scan}
+			c.err = &route.BlockedError{By: watch.Scan}
 		}
 	}
 

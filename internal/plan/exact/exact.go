@@ -95,7 +95,7 @@ func Plan(m Model) Result {
 func cheapest(m Model) Result {
 	whole := planWhole(m)
 	var best *planner
-	if whole.Result.Plan != nil {
+	if whole.Plan != nil {
 		best = whole.lookThrough()
 	} else if whole.Query != nil {
 		best = whole.peel(whole.split(""))
@@ -108,11 +108,11 @@ func cheapest(m Model) Result {
 	}
 	if best.Work > maxWork && m.Unit == nil {
 		best.add(rules.ProofCostsMore, -1, fmt.Sprintf("a refresh would cost about %.0f%% of a rebuild", 100*best.Work))
-		best.Result.Plan = nil
+		best.Plan = nil
 		return best.Result
 	}
 	best.addStampRisks()
-	best.Result.Plan.Pins = []string{best.Text.Pin(*best.Result.Plan)}
+	best.Plan.Pins = []string{best.Text.Pin(*best.Plan)}
 	return best.Result
 }
 

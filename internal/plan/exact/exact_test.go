@@ -175,12 +175,12 @@ func TestWatchesNameTheirMentions(t *testing.T) {
 // BenchmarkPlan shows how the time grows with the SQL: compare each pair.
 func BenchmarkPlan(b *testing.B) {
 	for _, n := range []int{6, 60} {
-		chain := "with c0 as (select order_id from db.orders)"
+		var chain strings.Builder
 		for i := range n {
-			chain += fmt.Sprintf(", c%d as (select order_id from c%d full join db.items using (order_id))", i+1, i)
+			fmt.Fprintf(&chain, ", c%d as (select order_id from c%d full join db.items using (order_id))", i+1, i)
 		}
 		for name, sql := range map[string]string{
-			"joins":    chain + fmt.Sprintf(" select * from c%d", n),
+			"joins":    fmt.Sprintf("with c0 as (select order_id from db.orders)%s select * from c%d", &chain, n),
 			"branches": strings.Repeat("select * from db.orders union all ", n-1) + "select * from db.orders",
 		} {
 			b.Run(fmt.Sprintf("%s=%d", name, n), func(b *testing.B) {

@@ -104,13 +104,13 @@ func (p *planner) part(cte parse.CTE) *planner {
 	m := p.Model
 	m.SQL, m.Rows, m.Keys = p.SQL[:cte.Query.End]+"\n) select * from "+cte.Name.Name, nil, nil
 	part := planWhole(m)
-	if part.Result.Plan == nil || !part.Query.Complete || !distinctNames(part.Query.Output) || !p.readsAllOf(part) || part.has(rules.BuildTimeStamp) {
+	if part.Plan == nil || !part.Query.Complete || !distinctNames(part.Query.Output) || !p.readsAllOf(part) || part.has(rules.BuildTimeStamp) {
 		return nil
 	}
 	if slices.ContainsFunc(part.Query.Output, unstorable) || p.spares(part, cte) {
 		return nil
 	}
-	part.Result.Plan.Part = cte.Name.Name
+	part.Plan.Part = cte.Name.Name
 	return part
 }
 

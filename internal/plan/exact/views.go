@@ -110,7 +110,7 @@ func (p *planner) through(views []Input) *planner {
 	}
 	// A table that is named by hand may be another one where the view was made.
 	next := planWhole(m)
-	if next.Result.Plan == nil || len(next.Findings) > len(p.Findings) ||
+	if next.Plan == nil || len(next.Findings) > len(p.Findings) ||
 		slices.ContainsFunc(next.used.Scans, func(scan *rel.Scan) bool { return scan.Table.ID == "" }) {
 		return nil
 	}
@@ -120,9 +120,9 @@ func (p *planner) through(views []Input) *planner {
 		}
 	}
 	for _, input := range views {
-		next.Result.Plan.Views = append(next.Result.Plan.Views, emit.View{Input: next.inputName(input.ID), Pin: input.View().Pin()})
+		next.Plan.Views = append(next.Plan.Views, emit.View{Input: next.inputName(input.ID), Pin: input.View().Pin()})
 	}
-	next.Result.Plan.Part, next.Findings = p.Result.Plan.Part, p.Findings
+	next.Plan.Part, next.Findings = p.Plan.Part, p.Findings
 	return next
 }
 

@@ -110,7 +110,7 @@ func (w *walk) route(keys []*rel.Expr) (watches []*route.Watch, err error) {
 			continue
 		}
 		found, err := route.Slice(w.q.Root, key, w.used, w.cross)
-		if blocked, _ := errors.AsType[*route.Blocked](err); blocked != nil && watches != nil {
+		if blocked, _ := errors.AsType[*route.BlockedError](err); blocked != nil && watches != nil {
 			// A side that may have no row has a time whenever it has one.
 			if join, ok := blocked.By.(*rel.Join); ok && join.Kind == rel.Left {
 				found, err = route.Slice(join.Right, key, w.used, w.cross)
@@ -210,7 +210,7 @@ func (w *walk) equate(watch *route.Watch, through *leaf, kind SideKind) *leaf {
 
 // explain says why the slice has no route.
 func (w *walk) explain(err error, key *rel.Expr) {
-	blocked, _ := errors.AsType[*route.Blocked](err)
+	blocked, _ := errors.AsType[*route.BlockedError](err)
 	if blocked == nil {
 		w.flag(rules.NotPlanned, w.at(-1), "it reads its inputs in too many ways")
 		return
@@ -219,10 +219,12 @@ func (w *walk) explain(err error, key *rel.Expr) {
 	switch n := blocked.By.(type) {
 	case *rel.Opaque:
 		code := rules.AggregateCrossesSlice
-		if n.Barrier == rel.Limit || n.Barrier == rel.Sample {
+		switch n.Barrier {
+		case rel.Limit, rel.Sample:
 			code = rules.RowLimit
-		} else if n.Barrier == rel.Recursion {
+		case rel.Recursion:
 			code = rules.Recursion
+		default:
 		}
 		w.flag(code, at, "rows are chosen by "+string(n.Barrier))
 	case *rel.Aggregate:

@@ -43,11 +43,11 @@ func newPlainProject(t *testing.T, models int) *plainProject {
 		}
 	}
 	sources := randmodel.TimedSources + strings.Join(slices.Sorted(maps.Values(tables)), "")
-	archive := "-- sources --\n" + sources
+	archive := []string{"-- sources --\n" + sources}
 	for _, name := range slices.Sorted(maps.Keys(p.files)) {
-		archive += "-- models/" + name + ".sql --\n" + p.files[name]
+		archive = append(archive, "-- models/"+name+".sql --\n"+p.files[name])
 	}
-	project := projecttest.Write(t, archive)
+	project := projecttest.Write(t, strings.Join(archive, ""))
 	options := app.Options{Plain: true, Offline: true, IgnoreROI: true}
 	options.ProjectDir, options.WorkDir, options.Getenv = project.Dir, project.Dir, func(string) (string, bool) { return "", false }
 	loaded, err := app.Open(options)
@@ -99,13 +99,13 @@ func TestPlainPatchEqualsRebuildWhileItsObligationsHold(t *testing.T) {
 			refused++
 		}
 		if outcome.Wrong != "" {
-			text := model.Patch.Files[0].After
+			files := []string{model.Patch.Files[0].After}
 			for name, source := range p.files {
 				if strings.HasPrefix(name, model.Node.Name+"_") {
-					text += "-- " + name + "\n" + source
+					files = append(files, "-- "+name+"\n"+source)
 				}
 			}
-			t.Errorf("PROPERTY_SEED=%d, %s: %s\n%s", p.seed, model.Node.Name, outcome.Wrong, text)
+			t.Errorf("PROPERTY_SEED=%d, %s: %s\n%s", p.seed, model.Node.Name, outcome.Wrong, strings.Join(files, ""))
 		}
 	}
 	t.Logf("builds that equalled a rebuild: %v. DuckDB refused %d models", builds, refused)

@@ -154,10 +154,10 @@ func (c *clock) defined(e *rel.Expr) (*rel.Expr, bool) {
 			column := part.Column
 			_, projected := column.Owner.(*rel.Project)
 			group, grouped := column.Owner.(*rel.Aggregate)
-			if column.Value == nil || !projected && !(grouped && !group.HasSets && slices.Contains(group.Keys, column)) {
+			if isKey := grouped && !group.HasSets && slices.Contains(group.Keys, column); column.Value == nil || !projected && !isKey {
 				return nil
 			}
-			ok = ok && !(column.Value.IsConstant() && c.padded(column.Owner))
+			ok = ok && (!column.Value.IsConstant() || !c.padded(column.Owner))
 			return column.Value
 		})
 		if ok = ok && !next.TooLarge(); next == e || !ok {
@@ -237,7 +237,7 @@ func tick(watches []*Watch, ticks []Tick) error {
 				guard = guard.at(t.Scan)
 			}
 			if !guard.allows(t.Test) {
-				return &Blocked{By: t.Scan}
+				return &BlockedError{By: t.Scan}
 			}
 			if test := guard.shield(t.Test); !slices.ContainsFunc(watch.Clock, func(known *rel.Expr) bool { return sameSQL(known, test) }) {
 				watch.Clock = append(watch.Clock, test)

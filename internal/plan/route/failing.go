@@ -59,7 +59,7 @@ func (g guard) lenient(value *rel.Expr) *rel.Expr {
 	}
 	return value.Replace(func(part *rel.Expr) *rel.Expr {
 		// A warehouse may also move a filter from above a cast to below it.
-		if !part.Is("cast") || !isFallible(part) || strings.ContainsAny(part.Detail, `'"`) || !g.exposes(part) && !(parsesText(part) && g.leaks(len(g.path))) {
+		if !part.Is("cast") || !isFallible(part) || strings.ContainsAny(part.Detail, `'"`) || !g.exposes(part) && (!parsesText(part) || !g.leaks(len(g.path))) {
 			return nil
 		}
 		tried := part.With([]*rel.Expr{g.lenient(part.Args[0])})

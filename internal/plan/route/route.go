@@ -51,10 +51,10 @@ type Link struct {
 	Nulls   Nulls
 }
 
-// Blocked says that no rows can be picked out for a unit, because an operator mixes those of several.
-type Blocked struct{ By rel.Node }
+// BlockedError says that no rows can be picked out for a unit, because an operator mixes those of several.
+type BlockedError struct{ By rel.Node }
 
-func (*Blocked) Error() string { return "an operator mixes the rows of several units" }
+func (*BlockedError) Error() string { return "an operator mixes the rows of several units" }
 
 // MaxWatches bounds a plan. Each watch costs a state table, and a line to review.
 const MaxWatches = 100
@@ -65,7 +65,7 @@ const maxSteps = 200_000
 // ErrTooMany says that a query reads its inputs in too many ways.
 var ErrTooMany = errors.New("too many routes")
 
-// Unit finds the watches that a unit needs, each after the one that it goes through. Its error is a [*Blocked] or [ErrTooMany].
+// Unit finds the watches that a unit needs, each after the one that it goes through. Its error is a [*BlockedError] or [ErrTooMany].
 func Unit(root rel.Node, unit []*rel.Column, used *rel.Usage, d *dialect.Dialect, ticks ...Tick) ([]*Watch, error) {
 	r := &router{root: root, dialect: d, used: used, byMention: map[int][]*Watch{}}
 	r.route(root, demand{keys: rel.RefsTo(unit)})
@@ -219,7 +219,7 @@ func (r *router) keep(d demand, at rel.Node, passes func(*rel.Expr) bool) demand
 				kept.link.Equals = append(kept.link.Equals, d.link.Equals[i])
 			}
 		case d.isUnit() && r.err == nil && reads(at):
-			r.err = &Blocked{By: at}
+			r.err = &BlockedError{By: at}
 		}
 	}
 	if len(kept.keys) == 0 || d.isUnit() && len(kept.keys) < len(d.keys) {

@@ -31,7 +31,7 @@ func check(t *testing.T, examples []example) {
 func routes(t *testing.T, sql, unit string) string {
 	query := sqltest.Bind(t, sql)
 	watches, err := route.Unit(query.Root, sqltest.Columns(t, query, unit), sqltest.Usage(query), dialect.DuckDB)
-	if blocked, ok := errors.AsType[*route.Blocked](err); ok {
+	if blocked, ok := errors.AsType[*route.BlockedError](err); ok {
 		return "blocked by " + strings.TrimPrefix(fmt.Sprintf("%T", blocked.By), "*rel.")
 	} else if err != nil {
 		return err.Error()

@@ -159,7 +159,7 @@ func (b *binder) cte(name parse.Ident, with *ctes) (relation, bool) {
 		if with.binding[i] {
 			with.recurs[i] = true
 			node := &rel.Values{}
-			return relation{node: node, fields: []field{{rest: b.unknownRest(node, nil)}}}, true
+			return relation{node: node, fields: []field{{rest: b.unknownRest(node)}}}, true
 		}
 		inside := *with
 		inside.visible, with.binding[i] = i, true
@@ -240,7 +240,7 @@ func (b *binder) values(v *parse.Values, with *ctes, outer *scope) relation {
 		rows.Columns, result.fields = append(rows.Columns, c), append(result.fields, field{column: c})
 	}
 	// Each warehouse has its own names for them.
-	result.fields = append(result.fields, field{rest: b.unknownRest(rows, nil)})
+	result.fields = append(result.fields, field{rest: b.unknownRest(rows)})
 	result.fields[len(result.fields)-1].rest.complete = true
 	return result
 }

@@ -121,11 +121,11 @@ func TestADatePartIsNoColumn(t *testing.T) {
 }
 
 func TestCTEsThatDoubleAreRefused(t *testing.T) {
-	sql := "with c0 as (select * from orders)"
+	var ctes strings.Builder
 	for i := range 40 {
-		sql += fmt.Sprintf(", c%d as (select * from c%d union all select * from c%[2]d)", i+1, i)
+		fmt.Fprintf(&ctes, ", c%d as (select * from c%d union all select * from c%[2]d)", i+1, i)
 	}
-	if _, err := bind.SQL(sql+" select * from c40", dialect.DuckDB, sqltest.Catalog); err == nil {
+	if _, err := bind.SQL("with c0 as (select * from orders)"+ctes.String()+" select * from c40", dialect.DuckDB, sqltest.Catalog); err == nil {
 		t.Error("a query of 2^40 scans was bound")
 	}
 }

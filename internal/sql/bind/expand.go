@@ -55,7 +55,7 @@ func (blk *block) tableFunction(left rel.Node, src *parse.Source, afterComma boo
 		c := blk.column(blk.stored(name), rows, rel.From("element"))
 		rows.Columns, right.fields = append(rows.Columns, c), append(right.fields, field{name: c.Name, column: c})
 	}
-	others := blk.unknownRest(rows, nil)
+	others := blk.unknownRest(rows)
 	others.complete = len(src.Columns) > 0 && !src.Ordinality
 	right.fields = append(right.fields, field{rest: others})
 	right.sources = []source{{alias: src.Alias.Name, fields: right.fields, unordered: true}}
@@ -117,5 +117,5 @@ func (blk *block) reshape(input relation, alias string, reshape parse.Reshape) r
 		}
 	}
 	node.Below = []rel.Node{inner.place(input.node, node.Reads...)}
-	return relation{node: node, fields: []field{{rest: blk.unknownRest(node, nil)}}}
+	return relation{node: node, fields: []field{{rest: blk.unknownRest(node)}}}
 }

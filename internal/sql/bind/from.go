@@ -268,7 +268,7 @@ func (blk *block) using(names []string, src *parse.Source, left, right []field, 
 		}
 		conditions, shared = append(conditions, condition), append(shared, field{name: name, column: column, merged: true})
 	}
-	blk.scope.fields, blk.scope.unordered = append(shared, without(blk.scope.fields, names)...), true
+	blk.scope.fields, blk.scope.unordered = slices.Concat(shared, without(blk.scope.fields, names)), true
 	return conditions
 }
 

@@ -64,9 +64,9 @@ func (r *rest) relyOnLacking(name string) {
 	}
 }
 
-// unknownRest is any columns at all of an operator, each of which depends on the given values.
-func (b *binder) unknownRest(owner rel.Node, values []*rel.Expr) *rest {
-	value := rel.From("any", values...)
+// unknownRest is any columns at all of an operator.
+func (b *binder) unknownRest(owner rel.Node) *rest {
+	value := rel.From("any")
 	return &rest{
 		columns: []*rel.Column{b.column("*", owner, value)},
 		find:    func(name string) *rel.Column { return b.column(name, owner, value) },
