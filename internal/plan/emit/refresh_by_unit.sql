@@ -408,7 +408,10 @@
         {% set create = adapter.dispatch('by_unit_create') %}
         {% do create(state.path, "select cast('' as text) as fact, cast('' as text) as was where false") %}
         {% do by_unit_note(state, plan.facts) %}
-        {% for watch in plan.watches %}{% do create(state.path ~ '_' ~ watch.number, by_unit_checksums(watch)) %}{% endfor %}
+        {% for watch in plan.watches %}
+            {% do create(state.path ~ '_' ~ watch.number, by_unit_checksums(watch) ~ (' order by by_unit_bucket' if by_unit_dialect().index else '')) %}
+            {% do run_query(by_unit_dialect().index.format(state.path ~ '_' ~ watch.number)) if by_unit_dialect().index %}
+        {% endfor %}
         {% do by_unit_make_part(plan) if plan.rest %}
     {% endif %}
 {% endmacro %}
@@ -500,7 +503,8 @@
         {% set kept, fresh = state.path ~ '_' ~ watch.number, 'by_unit_changed_' ~ watch.number %}
         {% if watch in changed %}
             {% set keys = by_unit_each('kept.by_unit_{n}', watch.stored) + ['kept.by_unit_bucket'] %}
-            {% do run_query('delete from {0} as kept using {1} where {2}'.format(kept, by_unit_wanted(fresh, keys), by_unit_same(keys, 'match'))) %}
+            {% do run_query('delete from {0} as kept using {1} where {2} and kept.by_unit_bucket {3}'.format(
+                kept, by_unit_wanted(fresh, keys), by_unit_same(keys, 'match'), by_unit_dialect().among.format('select by_unit_bucket from ' ~ fresh))) %}
             {% do run_query('insert into {0} select {1}, by_unit_rows, by_unit_sum, by_unit_mark from {2} where by_unit_rows > 0'.format(kept, by_unit_keys(watch), fresh)) %}
         {% endif %}
         {% do run_query('drop table ' ~ fresh) %}
@@ -538,7 +542,7 @@
 {% macro by_unit_rows(watch) %}
     {% set dialect, keys, ticks = by_unit_dialect(), by_unit_each('by_unit_{n}', watch.stored), [] %}
     {% for sql in watch.clock %}{% do ticks.append({'sql': '(' ~ sql ~ ')', 'type': 'boolean'}) %}{% endfor %}
-    select {{ by_unit_each('{0}, ', keys) | join }}{{ dialect.bucket.format(keys | join(', ')) if keys else 0 }} as by_unit_bucket,
+    select {{ by_unit_each('{0}, ', keys) | join }}{{ by_unit_bucket(watch, keys) }} as by_unit_bucket,
         1 as by_unit_rows, by_unit_sum, by_unit_mark
     from (
         select {{ by_unit_each('{0} as by_unit_{n}, ', watch.stored) | join }}
@@ -546,6 +550,15 @@
             {{ dialect.row_mark.format(table=by_unit_literal(watch.relation), ticks=by_unit_row_hash(ticks)) if watch.marked else 0 }} as by_unit_mark
         from {{ watch.relation }}
     ) as hashed
+{% endmacro %}
+
+{# Any function of the keys will do. An integer need not be spelled as text, and neighbours that share a bucket sum faster. #}
+{% macro by_unit_bucket(watch, keys) %}
+    {% set dialect, integers = by_unit_dialect(), [] %}
+    {% for column in watch.hashed if dialect.integer_bucket and column.name in watch.stored and column.type in ['integer', 'bigint'] %}
+        {% do integers.append(dialect.integer_bucket.format(keys[watch.stored.index(column.name)])) %}
+    {% endfor %}
+    {{ return('(' ~ integers[0] ~ ' & 65535)' if integers else dialect.bucket.format(keys | join(', ')) if keys else 0) }}
 {% endmacro %}
 
 {# Sums wrap around, so that they fit 64 bits. #}
@@ -591,7 +604,7 @@
             from (
                 select *, 1 as side from by_unit_now where by_unit_bucket in (select * from by_unit_moved)
                 union all
-                select *, -1 from {{ kept }} where by_unit_bucket in (select * from by_unit_moved)
+                select *, -1 from {{ kept }} where by_unit_bucket {{ by_unit_dialect().among.format('select * from by_unit_moved') }}
             ) as both_times
             group by {{ by_unit_keys(watch) }} having {{ touched }} or {{ by_unit_sum('by_unit_mark * side') }} <> 0
         {% endset %}
@@ -775,6 +788,7 @@
             ('', "{0}, cast({0} as varchar), '....' || cast({0} as varchar)"),
         ],
         'bucket': 'cast(hash({0}) >> 48 as usmallint)',
+        'among': 'in ({0})',
         'slow': 'u?hugeint|decimal\\((19|[23]\\d),',
         'brand': "alter table {0} alter {1} set default nullif('{2}', '{2}')",
         'just_written': 'rowid >= 36028797018960000',
@@ -816,6 +830,8 @@
     hash       Postgres's own hashes of numbers and times have only 32 bits, so the row's text is hashed.
     row_mark   Any write gives a row a new place, transaction or file, which are far cheaper to read than its values. So an
                input is `marked` if it is a plain heap table, and no type can be altered beneath its rows, as an enum can.
+    among      An array makes the planner use the index, whatever it guesses of the subquery's size.
+    temporary  Each parallel worker would sum every bucket, and sort them.
     same       Arrays count NULLs as equal too, and unlike IS NOT DISTINCT FROM they can be joined by hash.
                Each CASE only brings its side to the type that the two have in common.
     attempt    Narrowed inputs also give rows of other units, made from part of their data, and those may divide by zero.
@@ -827,6 +843,9 @@
         'hash_parts': [('(double precision|real)$', 'float8send({0})'), ('', '{0}')],
         'row_mark': '(hashtidextended(ctid, (cast(cast(xmin as text) as bigint) + (select cast(pg_relation_filenode({table}) as bigint) << 30)) # {ticks}) & 1152921504606846975)',
         'bucket': '(hashtext(concat({0}) collate "C") & 65535)',
+        'integer_bucket': 'coalesce(hashint8({0} >> 3), 0)',
+        'index': 'create index on {0} (by_unit_bucket)',
+        'among': '= any(array({0}))',
         'just_written': 'age(xmin) <= 0',
         'attempt': 'do $by_unit$ begin execute $by_unit_sql${0}$by_unit_sql$; exception when data_exception or cardinality_violation then'
             ~ " perform set_config('by_unit.failed', sqlstate, true); end $by_unit$; select current_setting('by_unit.failed', true)",
@@ -841,7 +860,8 @@
             ~ ' from pg_attribute join pg_class on oid = attrelid where oid = cast({literal} as regclass) and attnum > 0 and not attisdropped order by attnum',
         'definition': "select pg_get_viewdef(oid) from pg_class where oid = to_regclass({0}) and relkind = 'v' and pg_get_userbyid(relowner) = current_user",
         'session': "select concat_ws(' ', current_setting('TimeZone'), current_setting('DateStyle'), current_setting('search_path'))",
-        'temporary': 'create temporary table {0} as {1}; analyze {0}',
+        'temporary': 'set local max_parallel_workers_per_gather = 0; create temporary table {0} as {1}; analyze {0};'
+            ~ ' set local max_parallel_workers_per_gather to default',
         'autocommit': target.get('autocommit'),
     }) }}
 {% endmacro %}
@@ -862,11 +882,14 @@
         order by place
     {% endset %}
     {% set locks = run_query(lockable) %}
+    {# The sums of all buckets must fit in memory. #}
+    {% set memory = run_query("select greatest(cast(setting as integer), 32768) from pg_settings where name = 'work_mem'")[0][0] %}
     {% call statement() %}
         commit;
         begin {{ 'isolation level repeatable read' if inputs }};
         {% for name, mode in locks %}lock table {{ name }} in {{ mode }} mode; {% endfor %}
         set local jit = off; {# It would take longer to compile these statements than to run them. #}
+        set local work_mem = {{ memory }};
     {% endcall %}
 {% endmacro %}
 

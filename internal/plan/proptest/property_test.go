@@ -65,17 +65,17 @@ type search struct {
 }
 
 // try draws models until one is planned, and refreshed or found wrong. Seeds take turns at demanding a form, so that the
-// rare ones get their share.
+// rare ones get their share. After the first turn they soon give up on it.
 func (s *search) try(t *testing.T, seed int) (fault string) {
-	const maxDraws = 50_000
+	const maxDraws, patience = 50_000, 200
 	random, form := rand.New(rand.NewPCG(uint64(seed), 0)), randmodel.Forms[seed%len(randmodel.Forms)]
-	for range maxDraws {
-		model := randmodel.New(random)
-		if !slices.Contains(model.Forms, form) {
+	for draw := range maxDraws {
+		model, insists := randmodel.New(random), seed < len(randmodel.Forms) || draw < patience
+		if insists && !slices.Contains(model.Forms, form) {
 			continue
 		}
 		c, ok := randomCase(random, model, s.loads)
-		if needs, picky := features[featureOf[form]]; !ok || picky && !needs(c.Plan) {
+		if needs, picky := features[featureOf[form]]; !ok || insists && picky && !needs(c.Plan) {
 			continue
 		}
 		outcome := s.runner.Play(t, c)
