@@ -36,8 +36,10 @@ func New(p *project.Project, tables *catalog.Catalog) *Planner {
 // Leeway is what a plan may do.
 type Leeway struct {
 	// Slow plans a model however small it is.
-	Slow  bool
-	Trust exact.Trust
+	Slow bool
+	// Seconds is how long its builds take, or 0.
+	Seconds float64
+	Trust   exact.Trust
 	// CanReword is nil when the SQL must stay as it is.
 	CanReword func(rewrite.Rewording) bool
 }
@@ -94,7 +96,7 @@ func (p *Planner) planOver(inputs []exact.Input, node *manifest.Node, carried em
 	}
 	m := exact.Model{
 		ID: node.UniqueID, Name: node.Name, SQL: node.CompiledCode, Dialect: p.project.Dialect, Path: p.project.StoredAt(node), Inputs: inputs,
-		Slow: leeway.Slow, Trust: leeway.Trust, CanReword: leeway.CanReword,
+		Slow: leeway.Slow, Seconds: leeway.Seconds, Trust: leeway.Trust, CanReword: leeway.CanReword,
 		Stamps: p.habits.RunStamps(node), Private: func(sql string) bool { return p.project.Secrets.Hide(sql) != sql },
 	}
 	for _, view := range carried.Views {

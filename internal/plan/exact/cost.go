@@ -193,3 +193,18 @@ func (c *cost) refresh(routes []*route.Watch, slice float64) float64 {
 	}
 	return work
 }
+
+// timedWork sets the time of watching against that of a real build, which the operators can only hint at. It is 0 for
+// small inputs, whose builds are mostly dbt's own time.
+func (p *planner) timedWork() float64 {
+	var rows int64
+	for _, watch := range p.Routes {
+		if known := p.input(watch.Scan).Rows; known != nil {
+			rows += *known
+		}
+	}
+	if p.Seconds == 0 || p.Dialect.WatchSeconds == 0 || rows < markedRows {
+		return 0
+	}
+	return p.Slice + float64(rows)*p.Dialect.WatchSeconds/p.Seconds
+}

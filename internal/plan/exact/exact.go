@@ -33,6 +33,8 @@ type Model struct {
 	Rows *int64
 	// Slow is true when its builds are known to take long.
 	Slow bool
+	// Seconds is how long a build takes, or 0 if that is not known.
+	Seconds float64
 	// Unit, if set, is the only unit to try.
 	Unit []string
 	// Views names views to look through though they seem light, as they do on a target with few rows.
@@ -106,7 +108,7 @@ func cheapest(m Model) Result {
 	if best.Rewording == nil {
 		best.Text = whole.Text
 	}
-	if best.Work > maxWork && m.Unit == nil {
+	if best.Work = max(best.Work, best.timedWork()); best.Work > maxWork && m.Unit == nil {
 		best.add(rules.ProofCostsMore, -1, fmt.Sprintf("a refresh would cost about %.0f%% of a rebuild", 100*best.Work))
 		best.Plan = nil
 		return best.Result

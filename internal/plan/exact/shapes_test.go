@@ -150,3 +150,13 @@ func TestASplitMayRewordTheSQLToGetItsPart(t *testing.T) {
 		}
 	}
 }
+
+func TestABuildThatIsQuickerThanWatchingIsLeftAlone(t *testing.T) {
+	for seconds, want := range map[float64]string{0: "by order_id", 1: "proof_costs_more", 10: "by order_id"} {
+		m := model("select * from db.orders")
+		m.Dialect, m.Inputs[0].Rows, m.Seconds = dialect.Postgres, new(int64(1_000_000)), seconds
+		if got := outcome(m); got != want {
+			t.Errorf("a build of %g s: got %s, want %s", seconds, got, want)
+		}
+	}
+}

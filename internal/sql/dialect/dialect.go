@@ -40,6 +40,8 @@ type Dialect struct {
 
 	// Strategies lists the dbt incremental strategies that are safe to propose.
 	Strategies []string
+	// WatchSeconds is how long a refresh takes for each row of an input that it watches, where that has been measured.
+	WatchSeconds float64
 	// reserves lists the words that only it refuses as a bare column name.
 	reserves []string
 	// MergeSince is the first dbt version, as major and minor, whose adapter can merge.

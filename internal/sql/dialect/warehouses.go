@@ -69,7 +69,7 @@ var Postgres = &Dialect{
 	Fold: FoldLower, CasedTables: true, IdentQuote: `"`,
 	builtIns:   lazyBuiltIns("postgres"),
 	Strategies: []string{"merge", "append", "delete+insert", "microbatch"},
-	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true, RefreshesByUnit: true, MarksRows: true,
+	MergeSince: [2]int{1, 6}, NamesCasts: true, NestedRecursion: true, RefreshesByUnit: true, MarksRows: true, WatchSeconds: 1.5e-6,
 	EnforcesKeys: true, PrefersDistinctOn: true, GroupsByKey: true, MaxName: 63,
 	Adapter: Adapter{DefaultStrategy: "delete+insert", Rejects: []string{"insert_overwrite"}, MergesBatches: true, MergeNeeds: "a merge needs PostgreSQL 15"},
 
