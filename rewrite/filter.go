@@ -77,27 +77,8 @@ func (w *filterWriter) preamble(sparesUnitTests bool) string {
 		}
 	case Since, After:
 	}
-	return text + w.earlierBounds()
-}
-
-// earlierBounds fetches each bound that lies before the cutoff. Where types are strict, only a literal compares with any time.
-func (w *filterWriter) earlierBounds() (text string) {
-	from := w.cutoff
-	if w.Kind == SinceOldestChange {
-		from = w.found
-	}
-	for _, site := range w.Sites {
-		before, after, _ := strings.Cut(w.dialect.DaysBefore("'?'", site.ReadBackDays), "?")
-		line := fmt.Sprintf("{%% set %s = run_query(%s ~ %s ~ %s)[0][0] if %s %%}\n",
-			daysBefore(from, site.ReadBackDays), quoteSQL("select "+before), from, quoteSQL(after), w.cutoff)
-		if w.dialect.StrictTimeTypes && site.ReadBackDays > 0 && !strings.Contains(text, line) {
-			text += line
-		}
-	}
 	return text
 }
-
-func daysBefore(variable string, days int) string { return fmt.Sprintf("%s_less_%d", variable, days) }
 
 // refill turns the filter off for a run that adds a column of the contract, which would otherwise stay NULL in old rows.
 func (w *filterWriter) refill() string {
@@ -135,7 +116,7 @@ func (w *filterWriter) predicate(qualifier string, columns []Column, readBackDay
 	case After:
 		return column + " > " + literal(w.cutoff)
 	case SinceOldestChange:
-		return column + " >= " + w.earlier(w.found, readBackDays)
+		return column + " >= " + w.earlier(columns[0], w.found, readBackDays)
 	case ChangedBuckets:
 		// The first bucket bounds the bare column, which every warehouse can prune on.
 		return fmt.Sprintf(`%s >= %s and %s in ('{{ %s | join("', '") }}')`, column, literal(w.found+"[0]"), w.values(qualifier, columns)[0], w.found)
@@ -150,17 +131,18 @@ func (w *filterWriter) predicate(qualifier string, columns []Column, readBackDay
 		return values + " in ({{ " + w.found + " }})"
 	case Since:
 	}
-	return w.stamped(qualifier, columns[0], w.earlier(w.cutoff, readBackDays))
+	return w.stamped(qualifier, columns[0], w.earlier(columns[0], w.cutoff, readBackDays))
 }
 
-func (w *filterWriter) earlier(variable string, days int) string {
-	switch {
-	case days == 0:
+func (w *filterWriter) earlier(column Column, variable string, days int) string {
+	if days == 0 {
 		return literal(variable)
-	case w.dialect.StrictTimeTypes:
-		return literal(daysBefore(variable, days))
 	}
-	return w.dialect.DaysBefore(literal(variable), days)
+	bound := w.dialect.DaysBefore(literal(variable), days)
+	if w.dialect.StrictTimeTypes && column.IsZoned {
+		return "cast(" + bound + " as timestamp)" // casting the column instead might keep it from pruning
+	}
+	return bound
 }
 
 // edits places the filter. The opening is the text that must come before the model's SQL.

@@ -78,8 +78,8 @@ type Cutoff struct {
 
 // Column is a column that a filter tests.
 type Column struct {
-	Name   string
-	IsDate bool
+	Name            string
+	IsDate, IsZoned bool
 	// Fallback, if set, names a time that is compared with the cutoff too, for the rows in which this one is NULL.
 	Fallback string
 }

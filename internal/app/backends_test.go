@@ -76,6 +76,9 @@ func TestProbesRecordsAndPatchesRunOnEveryBackend(t *testing.T) {
 				want["all_orders"], want["daily"] = "insert_overwrite [created_at]", "insert_overwrite [order_date]"
 			}
 			for name := range want {
+				if backend.Dialect.Adapter.MergeNeeds != "" {
+					want[name] = strings.Replace(want[name], "merge", "delete+insert", 1)
+				}
 				want[name] += ", measured true on 3 builds"
 				got[name] = strings.ToLower(got[name])
 			}

@@ -142,7 +142,7 @@ func (w *walk) filter(sharing []*leaf) bool {
 func Columns(values []lineage.Value) []rewrite.Column {
 	columns := make([]rewrite.Column, len(values))
 	for i, v := range values {
-		columns[i] = rewrite.Column{Name: v.Name, IsDate: v.Class == dialect.Date}
+		columns[i] = rewrite.Column{Name: v.Name, IsDate: v.Class == dialect.Date, IsZoned: v.Class == dialect.ZonedTimestamp}
 	}
 	return columns
 }
