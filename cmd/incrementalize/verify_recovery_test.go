@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	ossignal "os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -116,6 +117,9 @@ func TestVerifyCleansUpHoweverItEnds(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM, syscall.SIGPIPE, syscall.SIGKILL} {
+		if ossignal.Ignored(signal) {
+			continue // as SIGHUP is under nohup, for the program too
+		}
 		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestVerifyAsAProcess$")
 		dbt := wrappedDbt(t, fmt.Sprintf("if [ $call = 2 ]; then echo $$ >'%s'; exec sleep 600; fi", begun))
 		cmd.Dir, cmd.Env = p.Dir, dbttest.Require(t).Command(t.Context(), p.Dir).Env

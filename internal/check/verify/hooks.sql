@@ -57,9 +57,10 @@
   {{ return(dict(rules, admitted=rules.admitted_from_hook)) }}
 {% endmacro %}
 
-{# The state stays in the scratch schema, and a run refreshes even where a full build would be cheaper. #}
+{# The state stays in the scratch schema, and a run refreshes even where a full build would be cheaper. The guard
+   cannot read a DO block, so errors are not caught in one. #}
 {% macro incrementalize_hook_var(name) %}
-  {% set forced = {'refresh_by_unit_schema': incrementalize_scratch().schema, 'refresh_by_unit_min_rows': 2 ** 62} %}
+  {% set forced = {'refresh_by_unit_schema': incrementalize_scratch().schema, 'refresh_by_unit_min_rows': 2 ** 62, 'refresh_by_unit_catch': false} %}
   {{ return(forced[name] if name in forced else var(name, *varargs, **kwargs)) }}
 {% endmacro %}
 

@@ -36,6 +36,7 @@
         refresh_by_unit            false makes every run a full build
         refresh_by_unit_schema     where the state lives
         refresh_by_unit_min_rows   from this size (1000), a table is rebuilt when most of its rows would be replaced
+        refresh_by_unit_catch      false fails a run on Postgres whose SQL fails on narrowed inputs, in place of a full build
 
     `dbt run-operation refresh_by_unit_forget --args '{name: my_model}'` drops a model's state.
 #}
@@ -528,7 +529,8 @@
         {% set names = columns | join(', ', attribute='sql') %}
         {% do run_query('delete from {0} using by_unit_pending as wanted where {1}{2}'.format(
             plan.table, by_unit_same(pending.names, pending.nulls), by_unit_bounds(pending.names, pending))) %}
-        {% set insert, attempt = 'insert into ' ~ plan.table ~ ' (' ~ names ~ ') ' ~ by_unit_narrow(plan, watches, pending, names), by_unit_dialect().attempt %}
+        {% set insert = 'insert into ' ~ plan.table ~ ' (' ~ names ~ ') ' ~ by_unit_narrow(plan, watches, pending, names) %}
+        {% set attempt = var('refresh_by_unit_catch', true) and by_unit_dialect().attempt %}
         {% set result = run_query(attempt.format(insert) if attempt else insert) %}
         {% set done.reason = 'its SQL failed on narrowed inputs, with the code ' ~ result[0][0] if attempt and result[0][0] else none %}
         {% set done.units = done.units + pending.units %}{% set done.out = done.out + old.pending_rows %}

@@ -83,6 +83,10 @@ var traps = map[string]trap{
 		sql: "select coalesce(o.channel, 'direct') as channel, count(*) as n from shop.customers left join shop.orders o using (customer_id) group by 1", unit: "channel",
 		loads: []string{customersAndOrders, newCustomer, orderLeavesTheWeb}, mayDecline: true,
 	},
+	"a NULL in another row under not in of two columns": {
+		sql:  "select customer_id from shop.customers where (customer_id, region) not in (select customer_id, channel from shop.orders)",
+		unit: "customer_id", mayDecline: true, loads: []string{customersAndOrders, orderLeavesTheWeb},
+	},
 	"a NULL under not in": {
 		sql: "select c.customer_id from shop.customers c where c.customer_id not in (select o.customer_id from shop.orders o)", unit: "customer_id",
 		loads: []string{customersAndOrders, "insert into shop.orders (order_id) values (9)", "delete from shop.orders where order_id = 9"},

@@ -177,6 +177,8 @@ func (r *router) apply(n *rel.Apply, d demand) tracer {
 		pair := equality{known: needle, sought: n.Haystack[i], nulls: MatchAnything}
 		if n.OnlyTrue {
 			pair.nulls = NeverMatch
+		} else if len(n.Needles) > 1 {
+			break // DuckDB answers NULL once any row has one, even a row that differs in another column
 		}
 		if computedBy(n.Input)(needle) && !needle.IsConstant() && !needle.Has(func(e *rel.Expr) bool { return e.Is("collate") }) {
 			pairs = append(pairs, pair)
