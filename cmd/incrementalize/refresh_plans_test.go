@@ -37,7 +37,7 @@ var stampStory = story{
 		firstRun,
 		{load: `update raw.$_notes set note = 'older', synced = '2001-01-01' where order_id = 1; update raw.$_notes set gone = true where order_id = 2;
 			delete from raw.$_notes where order_id = 3; update raw.$_notes set order_id = 5000 where order_id = 4`, logs: "refreshed 5 units"},
-		{load: "update raw.$_notes set code = '7'; alter table raw.$_notes alter code type integer", logs: "full build, since an input or its columns changed"},
+		{load: "alter table raw.$_notes alter code type integer using length(code)", logs: "full build, since an input or its columns changed"},
 	},
 }
 
