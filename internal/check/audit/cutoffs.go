@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/check/audit/slice"
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
 
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
@@ -38,10 +39,10 @@ func (r *review) checkStrict(f *slice.Filter) {
 	// A day is often loaded whole. A month that the model itself makes out of finer times is not.
 	code, what := rules.StrictCutoff, "value"
 	bucket, made := f.Bucket()
-	if bucket > slice.Day && made && f.Alone && !r.slice.Capped && !r.doubted {
+	if bucket > follow.Day && made && f.Alone && !r.slice.Capped && !r.doubted {
 		code = rules.BucketNeverCompleted
 	}
-	if bucket >= slice.Day {
+	if bucket >= follow.Day {
 		what = bucket.String()
 	}
 	r.report(code, r.filterLine(f), "the filter on %s skips the newest stored %s", f.Column(), what).fix = fix
@@ -92,7 +93,7 @@ func (r *review) includeCutoff(f *slice.Filter) []wrap {
 }
 
 // roundDown moves the cutoff to the start of its bucket. That is a date, which BigQuery compares only with dates.
-func (r *review) roundDown(f *slice.Filter, unit slice.Unit) []wrap {
+func (r *review) roundDown(f *slice.Filter, unit follow.Period) []wrap {
 	operand, bound, ok := r.sides(f)
 	edits := r.includeCutoff(f)
 	if !ok || f.Strict && edits == nil || r.slice.Unconditional {

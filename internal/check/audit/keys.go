@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/check/audit/slice"
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
 
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 )
@@ -42,7 +43,7 @@ func (r *review) checkKey() {
 
 // checkDeleted judges a delete+insert whose key may stand for many rows. It reports whether that settles the key.
 func (r *review) checkDeleted(key []string) bool {
-	fit := r.slice.Fit(key, slice.Instant)
+	fit := r.slice.Fit(key, follow.Instant)
 	isTime := func(name string) bool { c, ok := r.slice.Column(name); return ok && c.IsTime() }
 	coarse := r.slice.GroupsFinerThan(key)
 	switch {
@@ -60,7 +61,7 @@ func (r *review) checkDeleted(key []string) bool {
 }
 
 func (r *review) isInstant(key []string) bool {
-	return slices.ContainsFunc(key, func(name string) bool { return r.slice.Bucket(name) == slice.Instant })
+	return slices.ContainsFunc(key, func(name string) bool { return r.slice.Bucket(name) == follow.Instant })
 }
 
 // checkPredicates asks whether incremental_predicates can keep a stored row from being replaced.

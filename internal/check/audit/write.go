@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/incrementalize/incrementalize/internal/check/audit/slice"
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
 
 	"github.com/incrementalize/incrementalize/internal/plan/rules"
 )
@@ -90,11 +91,11 @@ func (r *review) checkPartitions() {
 		r.report(rules.NotAudited, r.settingLine("partition_by"), "the partitions are not those of a plain column")
 		return
 	}
-	unit, _ := slice.ParseUnit(partition.Granularity)
-	if isTimestamp := partition.DataType == "timestamp" || partition.DataType == "datetime"; isTimestamp && unit == slice.Instant {
-		unit = slice.Day
-	} else if !isTimestamp && unit == slice.Day {
-		unit = slice.Instant // a date is its own partition
+	unit, _ := follow.ParsePeriod(partition.Granularity)
+	if isTimestamp := partition.DataType == "timestamp" || partition.DataType == "datetime"; isTimestamp && unit == follow.Instant {
+		unit = follow.Day
+	} else if !isTimestamp && unit == follow.Day {
+		unit = follow.Instant // a date is its own partition
 	}
 	fit := r.slice.Fit([]string{column}, unit)
 	if fit.Verdict == slice.Whole && partition.DataType == "int64" {
@@ -136,8 +137,8 @@ func (r *review) reportFit(fit slice.Fit, groups string, line int, cutShort, cut
 	}
 }
 
-func oneOf(unit slice.Unit) string {
-	if unit == slice.Hour {
+func oneOf(unit follow.Period) string {
+	if unit == follow.Hour {
 		return "up to an hour"
 	}
 	return "a " + unit.String()

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
 	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/sql/jinja"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
@@ -37,13 +38,13 @@ type Cutoff struct {
 	Subquery bool
 
 	// align is the bucket that it is known to start, and atMost the coarsest that it might.
-	align, atMost Unit
+	align, atMost follow.Period
 	// stepped is true when it was moved off a boundary, perhaps on purpose: the last day of the month before.
 	stepped bool
 	query   string
 }
 
-var unknownCutoff = Cutoff{Vague: true, atMost: Year}
+var unknownCutoff = Cutoff{Vague: true, atMost: follow.Year}
 
 // Fetched reports whether Jinja runs a query for it.
 func (c Cutoff) Fetched() bool { return c.query != "" }
@@ -98,7 +99,7 @@ func (s *Slice) cutoffIn(column *rel.Column) Cutoff {
 		if s.Table(owner) == s.This {
 			return s.newest(column.Name)
 		}
-		return Cutoff{From: FromInput, align: s.quantity(rel.RefTo(column)).first().unit, atMost: Year}
+		return Cutoff{From: FromInput, align: s.quantity(rel.RefTo(column)).first().unit, atMost: follow.Year}
 	case *rel.SetOp:
 		var cutoffs []Cutoff
 		for _, source := range owner.Sources[column] {
@@ -115,9 +116,9 @@ func (s *Slice) cutoffIn(column *rel.Column) Cutoff {
 func (m *model) newest(column string) Cutoff {
 	output := m.slice.output(column)
 	if len(output.strands) == 0 {
-		return Cutoff{From: FromTarget, Column: column, atMost: Year}
+		return Cutoff{From: FromTarget, Column: column, atMost: follow.Year}
 	}
-	c := Cutoff{From: FromTarget, Column: column, align: Year}
+	c := Cutoff{From: FromTarget, Column: column, align: follow.Year}
 	for _, s := range output.strands {
 		c.align, c.atMost = min(c.align, s.unit), max(c.atMost, s.atMost)
 	}
@@ -126,7 +127,7 @@ func (m *model) newest(column string) Cutoff {
 }
 
 func eitherOf(cutoffs []Cutoff) Cutoff {
-	either := Cutoff{Vague: true, Guarded: true, align: Year, atMost: Year}
+	either := Cutoff{Vague: true, Guarded: true, align: follow.Year, atMost: follow.Year}
 	for _, c := range cutoffs {
 		either.From, either.align, either.Subquery = max(either.From, c.From), min(either.align, c.align), either.Subquery || c.Subquery
 	}
@@ -138,14 +139,14 @@ func (s *Slice) lateCutoff(literal string) Cutoff {
 	symbol, ok := s.Symbol(literal)
 	switch {
 	case ok && symbol.Kind == jinja.Clock:
-		return Cutoff{From: FromClock, Vague: true, atMost: Year}
+		return Cutoff{From: FromClock, Vague: true, atMost: follow.Year}
 	case !ok || symbol.Kind != jinja.Fetched:
 		return unknownCutoff
 	}
 	c := s.fetch(symbol.Text)
 	c.Subquery, c.Guarded, c.query = false, c.Guarded || symbol.Guarded, symbol.Text
 	if symbol.Altered {
-		c.Vague, c.align, c.atMost = true, Instant, Year
+		c.Vague, c.align, c.atMost = true, follow.Instant, follow.Year
 	}
 	return c
 }
@@ -199,11 +200,11 @@ func (s *Slice) computedCutoff(e *rel.Expr) Cutoff {
 	c, class := moving[0], s.Value(e).Class
 	step, ok := s.timeStep(e, constants, class)
 	unit := max(step.unit, unitOf(class))
-	if c.align, c.atMost = max(c.align, unit), max(c.atMost, unit); unit == Week {
-		c.align, c.atMost = Week, Week
+	if c.align, c.atMost = max(c.align, unit), max(c.atMost, unit); unit == follow.Week {
+		c.align, c.atMost = follow.Week, follow.Week
 	}
 	if !ok && e.Op != "cast" || step.moves {
-		c.Vague, c.atMost = true, Year
+		c.Vague, c.atMost = true, follow.Year
 	}
 	return c
 }
@@ -215,24 +216,24 @@ func (c Cutoff) shifted(direction float64, length duration) Cutoff {
 	kept := length.unit
 	switch {
 	case length.unread:
-		c.align, c.atMost = Instant, Year
+		c.align, c.atMost = follow.Instant, follow.Year
 		return c
 	case length.vague:
 	case days == 0:
 		return c
-	case kept <= Day && math.Mod(days, 7) == 0:
-		kept = Week
-	case kept < Day && math.Mod(days, 1) == 0:
-		kept = Day
+	case kept <= follow.Day && math.Mod(days, 7) == 0:
+		kept = follow.Week
+	case kept < follow.Day && math.Mod(days, 1) == 0:
+		kept = follow.Day
 	}
-	keep := func(boundary Unit) Unit {
-		if min(boundary, kept) == Week && boundary != kept {
-			return Day
+	keep := func(boundary follow.Period) follow.Period {
+		if min(boundary, kept) == follow.Week && boundary != kept {
+			return follow.Day
 		}
 		return min(boundary, kept)
 	}
 	c.stepped = c.stepped || keep(c.align) != c.align && math.Abs(days) <= 1
-	if c.align = keep(c.align); !length.vague || c.atMost != Week {
+	if c.align = keep(c.align); !length.vague || c.atMost != follow.Week {
 		c.atMost = keep(c.atMost)
 	}
 	return c

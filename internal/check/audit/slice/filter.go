@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
 	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/parse"
@@ -52,9 +53,9 @@ func (f *Filter) OnTime() bool { return len(f.values) == 1 && f.values[0].isTime
 func (f *Filter) OnDate() bool { return f.OnTime() && f.values[0].Class == dialect.Date }
 
 // Bucket is the step that the tested values keep to, and made is true when the model makes it out of a finer time.
-func (f *Filter) Bucket() (unit Unit, made bool) {
+func (f *Filter) Bucket() (unit follow.Period, made bool) {
 	if len(f.values) != 1 {
-		return Instant, false
+		return follow.Instant, false
 	}
 	own := f.values[0].first()
 	return own.unit, own.scan != nil && own.scanned < own.unit

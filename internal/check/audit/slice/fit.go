@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
 	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/plan/naming"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
@@ -33,13 +34,13 @@ type Fit struct {
 	Filter *Filter
 	// Key names the groups, and Unit is their size when they are cut short.
 	Key  string
-	Unit Unit
+	Unit follow.Period
 	// Roundable is true when rounding the cutoff down to Unit is known to make them whole.
 	Roundable bool
 }
 
 // Fit judges the groups that some of the output's columns make, each first cut down to a unit.
-func (s *Slice) Fit(columns []string, unit Unit) Fit {
+func (s *Slice) Fit(columns []string, unit follow.Period) Fit {
 	keys := make([]quantity, len(columns))
 	for i, name := range columns {
 		keys[i] = s.output(name)
@@ -52,7 +53,7 @@ func (s *Slice) Fit(columns []string, unit Unit) Fit {
 }
 
 // Bucket is the step that an output column's values are known to keep to.
-func (s *Slice) Bucket(column string) Unit { return s.output(column).first().unit }
+func (s *Slice) Bucket(column string) follow.Period { return s.output(column).first().unit }
 
 // fit is the worst that any cut does to a junction's groups, given the other cuts.
 func (s *Slice) fit(j junction) (worst Fit) {
@@ -164,7 +165,7 @@ func (f *Filter) fitKey(key quantity) Fit {
 	value := f.values[0]
 	if own, theirs, ok := value.meet(key); ok {
 		fit := Fit{Verdict: f.fitBucket(own, theirs), Unit: theirs.unit}
-		fit.Roundable = f.Kind == Floor && own.zone == theirs.zone && theirs.unit >= Day && nests(own.unit, theirs.unit)
+		fit.Roundable = f.Kind == Floor && own.zone == theirs.zone && theirs.unit >= follow.Day && nests(own.unit, theirs.unit)
 		return fit
 	}
 	entity, _, _ := strings.Cut(strings.ToLower(key.Name), "_")
@@ -178,7 +179,7 @@ func (f *Filter) fitKey(key quantity) Fit {
 		return Fit{Verdict: Unproven}
 	case !key.isTime(), value.stamps() && !key.stamps():
 		return Fit{Verdict: CutAcross}
-	case kin && key.first().unit < Day && value.first().unit >= Day:
+	case kin && key.first().unit < follow.Day && value.first().unit >= follow.Day:
 		return Fit{} // a sample_timestamp has one sample_date
 	}
 	// Two times of one row are often one time in two forms. A cutoff inside the bucket is wrong even then.
@@ -189,7 +190,7 @@ func (f *Filter) fitKey(key quantity) Fit {
 // namesPeriod recognises a time that is kept as text or a number: date_key, billing_month.
 func namesPeriod(name string) bool {
 	unit, _ := grainOf(name, dialect.Unknown)
-	return unit > Instant
+	return unit > follow.Instant
 }
 
 // fitBucket asks whether the edge of the slice falls between buckets.
@@ -197,20 +198,20 @@ func (f *Filter) fitBucket(own, bucket strand) Verdict {
 	c := f.Cutoff
 	edge, atMost := own.unit, own.atMost
 	aligned := f.Kind == Floor && nests(bucket.unit, c.align)
-	if f.Kind == Floor && (!f.Strict || own.unit == Instant) {
+	if f.Kind == Floor && (!f.Strict || own.unit == follow.Instant) {
 		edge, atMost = max(edge, c.align), max(atMost, c.atMost)
 	}
 	possible := nests(bucket.unit, edge) || nests(bucket.unit, own.unit) || bucket.unit <= atMost && edge != atMost
 	switch {
 	case f.Kind == Lookup && bucket.unit > own.unit, f.Kind == Listed && f.Cutoff.From == FromElsewhere:
 		return Unproven // the list may hold every day of its months
-	case own.zone != bucket.zone && (possible || c.stepped || bucket.unit <= Day && edge > Instant):
+	case own.zone != bucket.zone && (possible || c.stepped || bucket.unit <= follow.Day && edge > follow.Instant):
 		return Unproven
 	case nests(bucket.unit, own.unit), aligned && !f.Strict:
 		return Whole
-	case aligned && own.unit == Instant:
+	case aligned && own.unit == follow.Instant:
 		return MissesEdge
-	case possible, f.Strict && (c.stepped || c.atMost == Year && c.align != Year):
+	case possible, f.Strict && (c.stepped || c.atMost == follow.Year && c.align != follow.Year):
 		return Unproven
 	}
 	return CutShort

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
 	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/plan/naming"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
@@ -18,16 +19,16 @@ type strand struct {
 	// scan and column are set when the query reads the root from an input. Its values then keep to scanned at most.
 	scan    *rel.Scan
 	column  string
-	scanned Unit
+	scanned follow.Period
 	// unit is the step that the values are known to keep to, and atMost the coarsest that they might.
-	unit, atMost Unit
+	unit, atMost follow.Period
 	// zone tells apart the ways in which a time was moved.
 	zone string
 }
 
 // truncated is the strand cut down to a bucket.
-func (s strand) truncated(unit Unit, zone string) strand {
-	if s.unit == Week && unit > Week {
+func (s strand) truncated(unit follow.Period, zone string) strand {
+	if s.unit == follow.Week && unit > follow.Week {
 		s.zone += "weeks" // a week is counted in the month in which it starts
 	}
 	s.unit, s.atMost, s.zone = max(s.unit, unit), max(s.atMost, unit), s.zone+zone
@@ -55,7 +56,7 @@ func addStrands(strands []strand, more ...strand) []strand {
 
 func (q quantity) first() strand {
 	if len(q.strands) == 0 {
-		return strand{atMost: Year}
+		return strand{atMost: follow.Year}
 	}
 	return q.strands[0]
 }
@@ -79,12 +80,12 @@ func (q quantity) meets(other quantity) bool {
 func (q quantity) fixedBy(keys []quantity) bool {
 	return slices.ContainsFunc(keys, func(key quantity) bool {
 		own, theirs, ok := q.meet(key)
-		return ok && (own.zone == theirs.zone && nests(theirs.unit, own.unit) || theirs.zone == "" && theirs.unit == Instant)
+		return ok && (own.zone == theirs.zone && nests(theirs.unit, own.unit) || theirs.zone == "" && theirs.unit == follow.Instant)
 	})
 }
 
 func (q quantity) isTime() bool {
-	return q.IsTime() || q.Class == dialect.Unknown && q.first().unit > Instant
+	return q.IsTime() || q.Class == dialect.Unknown && q.first().unit > follow.Instant
 }
 
 // stamps reports whether q is a time that says when a row changed or arrived, not when its event happened.
@@ -202,7 +203,7 @@ func (m *model) trace(q *lineage.Query, e *rel.Expr, ancestors int) (strands []s
 		}
 		return strands
 	}
-	computed := strand{root: spell([]*rel.Expr{e}), unit: unitOf(class), atMost: Year}
+	computed := strand{root: spell([]*rel.Expr{e}), unit: unitOf(class), atMost: follow.Year}
 	if e.IsEither() {
 		computed.unit, computed.atMost = grainOf(e.Detail, class)
 	} else if isOneOf(e.Op, "max min greatest") || lineage.IsCoalesce(e) {

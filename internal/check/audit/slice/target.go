@@ -3,6 +3,7 @@ package slice
 import (
 	"slices"
 
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
 )
 
@@ -102,7 +103,7 @@ func (f *Filter) reach(predicate *Filter, stored quantity) Reach {
 	// The target's newest time is never after the clock, so reckoning from it reaches at least as far back.
 	behind := own.From == FromTarget && theirs.From == FromClock && !own.Vague && !theirs.Vague
 	switch {
-	case (known || behind) && lead >= max(1, float64(theirs.atMost.Days())) && (theirs.atMost <= Day || own.align >= theirs.atMost):
+	case (known || behind) && lead >= max(1, float64(theirs.atMost.Days())) && (theirs.atMost <= follow.Day || own.align >= theirs.atMost):
 		return LooksBackFurther
 	case known && (lead <= -float64(own.atMost.Days()) && lead < 0 || lead <= 0 && own.atMost <= theirs.align && (f.Strict || !predicate.Strict)):
 		return ReachesAll

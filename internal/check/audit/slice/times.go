@@ -6,84 +6,47 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/incrementalize/incrementalize/internal/plan/follow"
 	"github.com/incrementalize/incrementalize/internal/plan/lineage"
 	"github.com/incrementalize/incrementalize/internal/sql/dialect"
 	"github.com/incrementalize/incrementalize/internal/sql/rel"
 )
 
-// Unit is the size of a time bucket. Anything finer than a day counts as Hour, since a day holds such buckets whole.
-type Unit uint8
-
-// The bucket sizes.
-const (
-	Instant Unit = iota
-	Hour
-	Day
-	Week
-	Month
-	Quarter
-	Year
-)
-
-func (u Unit) String() string {
-	return [...]string{"", "hour", "day", "week", "month", "quarter", "year"}[u]
-}
-
-// Days is the most days that one bucket spans.
-func (u Unit) Days() int { return [...]int{0, 1, 1, 7, 31, 92, 366}[u] }
-
-// ParseUnit reads a date part as the warehouses spell it.
-func ParseUnit(text string) (Unit, bool) {
-	switch strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), "s") {
-	case "microsecond", "millisecond", "second", "sec", "minute", "min", "mi", "hour", "hh", "hr", "h":
-		return Hour, true
-	case "day", "d", "dd":
-		return Day, true
-	case "week", "wk", "w":
-		return Week, true
-	case "month", "mm", "mon":
-		return Month, true
-	case "quarter", "q":
-		return Quarter, true
-	case "year", "yy", "yyyy", "y":
-		return Year, true
-	}
-	return Instant, false
-}
-
 // nests reports whether no small bucket straddles the edge of a large one.
-func nests(small, large Unit) bool { return small <= large && (small != Week || large == Week) }
+func nests(small, large follow.Period) bool {
+	return small <= large && (small != follow.Week || large == follow.Week)
+}
 
 // grainOf reads the step between a column's values from its type and its name.
-func grainOf(name string, class dialect.Class) (unit, atMost Unit) {
+func grainOf(name string, class dialect.Class) (unit, atMost follow.Period) {
 	words := strings.Split(strings.ToLower(name), "_")
 	has := func(wanted ...string) bool {
 		return slices.ContainsFunc(words, func(w string) bool { return slices.Contains(wanted, w) })
 	}
 	if class == dialect.Date {
-		unit = Day
+		unit = follow.Day
 	}
-	named := Instant
-	for u := Hour; u <= Year; u++ {
-		if has(u.String()) || u == Day && has("date", "dt", "ds") && !has("time") {
+	named := follow.Instant
+	for u := follow.Hour; u <= follow.Year; u++ {
+		if has(u.String()) || u == follow.Day && has("date", "dt", "ds") && !has("time") {
 			named = u
 		}
 	}
 	switch {
-	case class == dialect.Date || class == dialect.Unknown && named > Instant:
+	case class == dialect.Date || class == dialect.Unknown && named > follow.Instant:
 		return max(unit, named), max(unit, named)
 	case class.IsTime() || has("at", "ts", "time", "timestamp", "tstamp", "datetime"):
-		return Instant, named
+		return follow.Instant, named
 	}
-	return Instant, max(named, Day)
+	return follow.Instant, max(named, follow.Day)
 }
 
 // unitOf is the finest step between the values of a class.
-func unitOf(class dialect.Class) Unit {
+func unitOf(class dialect.Class) follow.Period {
 	if class == dialect.Date {
-		return Day
+		return follow.Day
 	}
-	return Instant
+	return follow.Instant
 }
 
 // shiftDirections gives 1 for the functions that take a length of time away, and -1 for those that add it.
@@ -95,7 +58,7 @@ var shiftDirections = map[string]float64{
 // timeStep is what a function that keeps times in order does to them.
 type timeStep struct {
 	// unit is what it truncates to, and moves is true when it may shift a time, as into another zone.
-	unit  Unit
+	unit  follow.Period
 	moves bool
 }
 
@@ -104,7 +67,7 @@ func (m *model) timeStep(e *rel.Expr, constants []*rel.Expr, class dialect.Class
 	switch {
 	case isOneOf(e.Op, "date_trunc timestamp_trunc datetime_trunc trunc"):
 		if len(constants) == 0 {
-			return timeStep{unit: Day}, class.IsTime()
+			return timeStep{unit: follow.Day}, class.IsTime()
 		}
 		part := constants[0]
 		if part.Is("cast") {
@@ -113,7 +76,7 @@ func (m *model) timeStep(e *rel.Expr, constants []*rel.Expr, class dialect.Class
 		if part.Detail == "isoweek" || strings.HasPrefix(part.Detail, "week(") {
 			return timeStep{moves: true}, true // a week that starts on another day than ours
 		}
-		unit, ok := ParseUnit(part.Detail)
+		unit, ok := follow.ParsePeriod(part.Detail)
 		return timeStep{unit, len(constants) > 1}, ok
 	case isOneOf(e.Op, "time_bucket time_slice"):
 		_, known := m.duration(constants...).length()
@@ -123,7 +86,7 @@ func (m *model) timeStep(e *rel.Expr, constants []*rel.Expr, class dialect.Class
 		days, known := m.duration(constants...).length()
 		return timeStep{moves: true}, known && days <= 1 && class.IsTime()
 	case e.Op == "extract":
-		return timeStep{Day, len(constants) > 1}, class == dialect.Date
+		return timeStep{follow.Day, len(constants) > 1}, class == dialect.Date
 	case lineage.IsCoalesce(e) || isOneOf(e.Op, "last_day make_date date_from_parts add_months nullif greatest least"):
 		return timeStep{}, false
 	}
@@ -134,7 +97,7 @@ func (m *model) timeStep(e *rel.Expr, constants []*rel.Expr, class dialect.Class
 // duration is a constant length of time: amount times a unit of so many days.
 type duration struct {
 	amount, days float64
-	unit         Unit
+	unit         follow.Period
 	// vague is true when the amount is not known, and unread when the unit may not be either.
 	vague, unread bool
 }
@@ -145,7 +108,7 @@ func (d duration) length() (days float64, known bool) {
 
 // duration reads interval '6 days', interval 6 day, (hour, -5) or 6.
 func (m *model) duration(parts ...*rel.Expr) duration {
-	d := duration{amount: 1, unit: Day, days: 1, vague: len(parts) == 0}
+	d := duration{amount: 1, unit: follow.Day, days: 1, vague: len(parts) == 0}
 	for _, e := range parts {
 		m.measure(e, &d)
 	}
@@ -168,7 +131,7 @@ func (m *model) measure(e *rel.Expr, d *duration) {
 	fields := strings.Fields(e.Detail)
 	d.unread = d.unread || len(fields) > 2
 	for _, field := range fields {
-		unit, isUnit := ParseUnit(field)
+		unit, isUnit := follow.ParsePeriod(field)
 		n, err := strconv.ParseFloat(field, 64)
 		switch _, late := m.Symbol(field); {
 		case late:
@@ -177,9 +140,9 @@ func (m *model) measure(e *rel.Expr, d *duration) {
 			d.amount *= n
 		case !isUnit:
 			d.unread = true
-		case unit == Hour:
+		case unit == follow.Hour:
 			perDay := map[byte]float64{'m': 24 * 60, 's': 24 * 60 * 60}[strings.ToLower(field)[0]]
-			d.unit, d.days = Hour, 1/max(perDay, 24)
+			d.unit, d.days = follow.Hour, 1/max(perDay, 24)
 		default:
 			d.unit, d.days = unit, float64(unit.Days())
 		}
